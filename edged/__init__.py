@@ -1,0 +1,3 @@
+"""Live nanopore basecalling for the field."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""Signal to bases: scale, chunk, infer, decode, stitch."""

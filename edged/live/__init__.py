@@ -1,0 +1,1 @@
+"""The daemon: watcher, ledger, scheduler, workers and publisher."""

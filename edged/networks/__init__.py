@@ -1,0 +1,1 @@
+"""Dorado model folders as ONNX graphs; the catalogue and the store."""

@@ -1,0 +1,1 @@
+"""FASTQ, SAM, BAM and the sequencing summary."""

@@ -1,0 +1,1 @@
+"""A sequencer to rehearse with."""
