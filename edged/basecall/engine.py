@@ -1,0 +1,192 @@
+"""A model's network on a device, through ONNX Runtime."""
+
+import itertools
+import sys
+from contextlib import redirect_stdout
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from edged.basecall import providers
+from edged.basecall.chunks import Chunking
+from edged.basecall.options import EngineOptions
+from edged.basecall.providers import CPU, CUDA, TENSORRT, Gpu
+from edged.core.devices import DeviceRequest, parse_device
+from edged.core.errors import DeviceError, EdgedError, ModelError, UsageError, cause
+from edged.networks.store import Model, ModelStore
+
+_CPU_BATCH_SAMPLES = 48_000  # larger batches fall out of the cache and gain nothing
+_GPU_BATCH_SCORE_BYTES = 256 << 20
+_GPU_PROVIDERS = {"auto": (TENSORRT, CUDA), "tensorrt": (TENSORRT,), "cuda": (CUDA,), "cpu": ()}
+
+
+@dataclass
+class Engine:
+    model: Model
+    chunking: Chunking
+    provider: str  # as the session reports it after running a batch
+    precision: str
+    batch_chunks: int
+    lanes: int  # threads that should call `scores` at once
+    sessions: list[Any]  # one for each GPU, or one that all the CPU's lanes share
+    warnings: list[str] = field(default_factory=list)
+    _turns: "itertools.count[int]" = field(default_factory=itertools.count)
+
+    @property
+    def fixed_shape(self) -> bool:
+        """Any other shape would make a GPU plan or rebuild its engine in the middle of a run."""
+        return self.provider != CPU
+
+    def scores(self, signal: NDArray[np.float32]) -> NDArray[np.float32]:
+        """[chunks, samples] -> [chunks, steps, transitions]"""
+        chunks = len(signal)
+        if self.fixed_shape:
+            signal = np.pad(signal, ((0, self.batch_chunks - chunks), (0, 0)))
+        session = self.sessions[next(self._turns) % len(self.sessions)]
+        try:
+            scores: NDArray[np.float32] = session.run(None, {"signal": signal[:, None]})[0]
+        except Exception as error:  # ONNX Runtime's exceptions share no base class
+            raise DeviceError(
+                f"{self.provider} failed while running {self.model.name}: {cause(error)}. "
+                "Try a smaller batch size, or another device."
+            ) from error
+        return scores[:chunks]
+
+
+def open_engine(model: Model, store: ModelStore, options: EngineOptions) -> Engine:
+    """Under `auto`, the first provider that works; else the one that was named, or an error."""
+    request = parse_device(options.device)
+    chunking = Chunking.for_model(model.config, options.chunk_samples, options.overlap_samples)
+    gpus = [] if request.kind == "cpu" else providers.find_gpus()
+    failures = []
+    for provider in _GPU_PROVIDERS[request.kind]:
+        try:
+            engine = _on_gpus(provider, _chosen(gpus, request), model, store, chunking, options)
+            break
+        except DeviceError as error:
+            if request.kind != "auto":
+                raise DeviceError(
+                    f"The device {options.device} cannot be used: {error}. See docs/devices.md, "
+                    "or choose the device auto or cpu."
+                ) from error
+            failures.append(f"{provider}: {error}")
+    else:
+        engine = _on_cpu(request, model, store, chunking, options)
+    # Without a GPU the CPU is what the user expects. With one, it is news.
+    if gpus and failures and (engine.provider == CPU or _in_build(TENSORRT)):
+        engine.warnings.append(
+            f"{model.name} runs on {engine.provider}, because of {'; '.join(failures)}. "
+            "See docs/devices.md."
+        )
+    return engine
+
+
+def _chosen(gpus: list[Gpu], request: DeviceRequest) -> list[Gpu]:
+    if not gpus:
+        raise DeviceError("no NVIDIA GPU was found, or this user may not use it")
+    if request.gpu_indices and max(request.gpu_indices) >= len(gpus):
+        raise DeviceError(f"there is no GPU {max(request.gpu_indices)}, only 0 to {len(gpus) - 1}")
+    return [gpus[index] for index in request.gpu_indices or range(len(gpus))]
+
+
+def _in_build(provider: str) -> bool:
+    return provider in onnxruntime.get_available_providers()
+
+
+def _on_cpu(
+    request: DeviceRequest,
+    model: Model,
+    store: ModelStore,
+    chunking: Chunking,
+    options: EngineOptions,
+) -> Engine:
+    precision = "int8" if options.precision == "auto" else options.precision
+    if precision == "float16":
+        raise UsageError("The precision float16 needs a GPU. On the CPU use int8 or float32.")
+    settings = _session_settings()
+    # Whole batches side by side use the cores far better than threads within one LSTM step.
+    settings.intra_op_num_threads = 1
+    settings.enable_mem_pattern = False  # it would keep a block of memory for every shape
+    graph = store.graph(model, precision)
+    try:
+        session = onnxruntime.InferenceSession(graph.read_bytes(), settings, providers=[CPU])
+    except Exception as error:
+        raise ModelError(
+            f"{graph} cannot be loaded: {cause(error)}. Delete it, and it will be made again."
+        ) from error
+    batch_chunks = options.batch_chunks or max(1, _CPU_BATCH_SAMPLES // chunking.chunk_samples)
+    provider = session.get_providers()[0]
+    return Engine(
+        model, chunking, provider, precision, batch_chunks, request.cpu_workers, [session]
+    )
+
+
+def _on_gpus(
+    provider: str,
+    gpus: list[Gpu],
+    model: Model,
+    store: ModelStore,
+    chunking: Chunking,
+    options: EngineOptions,
+) -> Engine:
+    if not _in_build(provider):
+        raise DeviceError(f"this build of ONNX Runtime has no {provider}")
+    precision = "float16" if options.precision == "auto" else options.precision
+    if precision == "int8":
+        raise DeviceError("the precision int8 runs only on the CPU")
+    steps = chunking.chunk_samples // chunking.stride
+    fitting = _GPU_BATCH_SCORE_BYTES // (4 * steps * model.config.architecture.transitions)
+    shape = (options.batch_chunks or max(8, fitting // 8 * 8), chunking.chunk_samples)
+    try:
+        sessions = [_gpu_session(provider, gpu, model, store, precision, shape) for gpu in gpus]
+    except EdgedError:
+        raise
+    except Exception as error:
+        raise DeviceError(cause(error)) from error
+    # Two lanes a GPU: one decodes while the other's batch is on the device.
+    return Engine(model, chunking, provider, precision, shape[0], 2 * len(gpus), sessions)
+
+
+def _gpu_session(
+    provider: str, gpu: Gpu, model: Model, store: ModelStore, precision: str, shape: tuple[int, int]
+) -> Any:
+    # TensorRT chooses for itself which layers of a float32 graph to run in float16.
+    graph = store.graph(model, "float32" if provider == TENSORRT else precision).read_bytes()
+    stack = [(CUDA, providers.cuda_options(gpu))]
+    if provider == TENSORRT:
+        facts = providers.platform_facts(onnxruntime.__version__, gpu)
+        cache = store.engine_folder(providers.engine_key(graph, precision, shape, facts))
+        stack.insert(0, (TENSORRT, providers.tensorrt_options(gpu, precision, cache)))
+    settings = _session_settings()
+    settings.add_free_dimension_override_by_name("batch", shape[0])
+    settings.add_free_dimension_override_by_name("samples", shape[1])
+    settings.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    # It reports failures on standard output, where they would land inside a BAM file.
+    with redirect_stdout(sys.stderr):
+        session = onnxruntime.InferenceSession(graph, settings, providers=stack, enable_fallback=0)
+    session.disable_fallback()
+    _confirm(session, provider)
+    if not np.isfinite(session.run(None, {"signal": np.zeros(shape, np.float32)[:, None]})).all():
+        raise DeviceError(f"{provider} gives scores that are not numbers")
+    _confirm(session, provider)
+    return session
+
+
+def _confirm(session: Any, provider: str) -> None:
+    """ONNX Runtime falls back to other providers with no more than a line in its log."""
+    if (actual := session.get_providers()[0]) != provider:
+        raise DeviceError(f"{provider} did not load its libraries, and {actual} took its place")
+    # Older releases cannot say where each node runs.
+    for part in getattr(session, "get_provider_graph_assignment_info", list)():
+        if part.ep_name != provider and any(node.op_type == "LSTM" for node in part.get_nodes()):
+            raise DeviceError(f"{provider} left the LSTM layers to {part.ep_name}")
+
+
+def _session_settings() -> Any:
+    settings = onnxruntime.SessionOptions()
+    settings.log_severity_level = 3  # errors only
+    settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return settings

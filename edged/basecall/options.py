@@ -1,0 +1,12 @@
+"""How to run a model. None leaves a choice to the model and the device."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class EngineOptions:
+    device: str = "auto"
+    precision: str = "auto"  # auto, int8, float16 or float32
+    chunk_samples: int | None = None
+    overlap_samples: int | None = None
+    batch_chunks: int | None = None

@@ -1,0 +1,49 @@
+"""Arguments that several commands share."""
+
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edged.core.locations import default_models_directory
+from edged.networks.store import ModelStore
+
+
+class Precision(str, Enum):
+    AUTO = "auto"
+    INT8 = "int8"
+    FLOAT16 = "float16"
+    FLOAT32 = "float32"
+
+
+MODEL_HELP = "auto, fast, hac, sup, a model's name, or the path of a Dorado model folder or zip."
+DEVICE_HELP = "auto, cpu[:WORKERS], cuda[:N,M|:all] or tensorrt[:N,M|:all]."
+DATA_HELP = "A POD5, FAST5 or BLOW5 file, or a folder of them."
+
+Device = Annotated[str, typer.Option("--device", "-x", help=DEVICE_HELP)]
+Recursive = Annotated[bool, typer.Option("--recursive", "-r", help="Look in subfolders too.")]
+ChunkSize = Annotated[
+    int | None, typer.Option("--chunksize", "-c", help="Samples a chunk. Default: the model's.")
+]
+Overlap = Annotated[
+    int | None, typer.Option("--overlap", help="Samples that chunks share. Default: the model's.")
+]
+BatchSize = Annotated[
+    int, typer.Option("--batchsize", "-b", min=0, max=8192, help="Chunks a batch; 0 chooses.")
+]
+PrecisionOption = Annotated[
+    Precision, typer.Option("--precision", help="auto is int8 on the CPU and float16 on a GPU.")
+]
+ModelsDirectory = Annotated[
+    Path | None,
+    typer.Option(
+        "--models-directory",
+        help="The model store. Default: $EDGED_MODELS, else ~/.local/share/edged/models.",
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def open_store(directory: Path | None) -> ModelStore:
+    return ModelStore(directory or default_models_directory())

@@ -1,0 +1,47 @@
+"""The `edged` command, and the one place where expected failures become messages."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from edged import __version__
+from edged.cli import basecaller, bench, models
+from edged.cli.terminal import start_logging
+from edged.core.errors import EdgedError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (basecaller.basecaller, bench.bench):
+    app.command()(command)
+app.add_typer(models.app, name="models")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"edged {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _edged(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Live nanopore basecalling for the field."""
+
+
+def main() -> None:
+    start_logging()
+    try:
+        app(prog_name="edged")
+    except EdgedError as error:
+        logging.getLogger(__name__).error("%s", error)
+        sys.exit(error.exit_code)
