@@ -1,8 +1,14 @@
 """The failures that edged expects. Each message names the file, the cause and the remedy."""
 
+from collections.abc import Sequence
+
 
 class EdgedError(Exception):
     exit_code = 1
+
+    def __init__(self, message: str, details: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.details = details  # shown below the message, a line each
 
 
 class UsageError(EdgedError):
@@ -17,6 +23,10 @@ class ModelError(EdgedError):
 
 class DeviceError(EdgedError):
     """A device that was asked for cannot run the network."""
+
+
+class StorageError(EdgedError):
+    """The output folder or the ledger cannot be used at the moment."""
 
 
 class DamagedInputError(EdgedError):

@@ -4,7 +4,7 @@ import hashlib
 import re
 import zipfile
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,8 +49,8 @@ def load_source(path: Path, name: str | None = None) -> ModelSource:
             sizes = {file.name: file.stat().st_size for file in folder.iterdir() if file.is_file()}
             return _gather(folder, name or folder.resolve().name, sizes, folder)
         with zipfile.ZipFile(path) as archive:
-            members = {PurePosixPath(m.filename): m.file_size for m in archive.infolist()}
-            inner = _only([Path(m) for m in members if m.name == CONFIG], path).parent
+            members = {Path(m.filename): m.file_size for m in archive.infolist()}
+            inner = _only([m for m in members if m.name == CONFIG], path).parent
             sizes = {m.name: size for m, size in members.items() if m.parent == inner}
             root = zipfile.Path(archive, f"{inner}/" if inner.name else "")
             return _gather(path, name or inner.name or path.stem, sizes, root)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from edged.core.errors import IncompleteInputError, cause
-from edged.reads.pod5_file import HEADER_BYTES
+from edged.reads.pod5_file import HEADER_BYTES, has_footer
 from edged.reads.pod5_tables import Pod5Tables
 
 _ARROW_MAGIC_BYTES = 8
@@ -32,19 +32,19 @@ class GrowingArrowFile:
         self._batches: list[tuple[int, int, int]] = []  # offset, length, length of the preamble
 
     def refresh(self) -> None:
+        # An exception marks the end of what is whole: the rest is yet to come, or torn.
+        torn = suppress(EOFError, OSError, pa.ArrowException)
         # Mapped, so that stepping over gigabytes of signal reads only the message headers.
-        with pa.memory_map(os.fsencode(self._path)) as mapped, suppress(OSError, pa.ArrowException):
-            # An exception marks the end of what is whole: the rest is yet to come, or torn.
-            with suppress(EOFError):
-                while (start := self._scanned_to) < mapped.size():
-                    mapped.seek(start)
-                    kind = pa.ipc.read_message(mapped).type
-                    length = mapped.tell() - start
-                    if kind == "record batch":
-                        self._batches.append((start, length, len(self._preamble)))
-                    else:
-                        self._preamble += mapped.read_at(length, start)
-                    self._scanned_to += length
+        with pa.memory_map(os.fsencode(self._path)) as mapped, torn:
+            while (start := self._scanned_to) < mapped.size():
+                mapped.seek(start)
+                kind = pa.ipc.read_message(mapped).type
+                length = mapped.tell() - start
+                if kind == "record batch":
+                    self._batches.append((start, length, len(self._preamble)))
+                else:
+                    self._preamble += mapped.read_at(length, start)
+                self._scanned_to += length
 
     @property
     def schema(self) -> pa.Schema | None:
@@ -96,10 +96,13 @@ class OpenPod5(Pod5Tables):
         self._files[-1].refresh()
         return self._files[-1]
 
-    def refresh(self) -> None:
+    def refresh(self) -> bool:
+        if has_footer(self.path):
+            return False
         for file in self._files:
             file.refresh()
         self._load_runs()
+        return True
 
     def close(self) -> None:
         for file in self._files:

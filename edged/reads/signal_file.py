@@ -55,8 +55,9 @@ class SignalFile(ABC):
             raise UnreadyInputError(f"{self.path} changed while it was being read. Try again.")
         return read
 
-    def refresh(self) -> None:  # noqa: B027 (only a file that is still open can grow)
-        """Take in what the writer has added."""
+    def refresh(self) -> bool:
+        """Take in what the writer has added. False if the file must be opened anew instead."""
+        return False
 
     @abstractmethod
     def close(self) -> None: ...

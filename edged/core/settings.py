@@ -1,0 +1,175 @@
+"""The daemon's settings: one TOML file, with the command line on top."""
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import tomli
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from edged.core.devices import parse_device
+from edged.core.errors import UsageError, cause
+from edged.core.locations import default_models_directory, default_state_directory
+
+DEFAULT_PORT = 8790
+_MOST_FILE_BYTES = 1 << 20
+_PATH_KEYS = ("watch", "output", "state", "models_directory")
+
+
+def _known_device(text: str) -> str:
+    try:
+        parse_device(text)
+    except UsageError as error:
+        raise ValueError(str(error)) from None
+    return text
+
+
+def _absolute(path: Path) -> Path:
+    return path.expanduser().resolve()
+
+
+_AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+_OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+_Folder = Annotated[Path, AfterValidator(_absolute)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Basecalling(_Table):
+    precision: Annotated[Literal["auto", "int8", "float16", "float32"], _AnyCase] = "auto"
+    chunk_samples: int | None = Field(default=None, ge=100, le=100_000)
+    overlap_samples: int | None = Field(default=None, ge=0)
+    batch_chunks: int | None = Field(default=None, ge=1, le=8192)
+    worker_timeout_seconds: float = Field(default=120, ge=1)
+
+
+class Publishing(_Table):
+    formats: Annotated[tuple[Annotated[Literal["fastq", "bam"], _AnyCase], ...], _OneOrMany] = (
+        "fastq",
+    )
+    fastq_header: Annotated[Literal["keys", "tags"], _AnyCase] = "keys"
+    emit_moves: bool = False
+    pass_quality: float | None = Field(default=None, ge=0, le=50)
+    always_live: bool = False
+    disk_reserve_gigabytes: float | None = Field(default=None, ge=0)
+
+
+class Watching(_Table):
+    rescan_seconds: float = Field(default=2, ge=0.1)
+    abandoned_after_seconds: float = Field(default=900, ge=1)
+
+
+class Settings(_Table):
+    format: Literal[1] = 1
+    watch: Annotated[tuple[_Folder, ...], _OneOrMany]
+    output: _Folder
+    state: _Folder = Field(default_factory=lambda: _absolute(default_state_directory()))
+    models_directory: _Folder = Field(default_factory=lambda: _absolute(default_models_directory()))
+    model: str = "auto"
+    device: Annotated[str, AfterValidator(_known_device)] = "auto"
+    host: str = "127.0.0.1"
+    port: int | None = Field(default=None, ge=0, le=65535)
+    basecalling: Basecalling = Basecalling()
+    publishing: Publishing = Publishing()
+    watching: Watching = Watching()
+
+
+def load_settings(file: Path | None, flags: Mapping[str, Any]) -> Settings:
+    """Flags that are None were not given. Every fault is reported in one message."""
+    values = _read(file) if file else {}
+    values |= {key: value for key, value in flags.items() if value is not None}
+    try:
+        settings = Settings.model_validate(values)
+        faults = _conflicts(settings)
+    except ValidationError as error:
+        faults = [_describe(fault) for fault in error.errors()]
+    if faults:
+        origin = f"The settings in {file} and on the command line" if file else "The settings"
+        raise UsageError(f"{origin} cannot be used:", details=faults)
+    return settings
+
+
+def state_in(file: Path) -> Path | None:
+    """The state folder alone, from a file that may leave the required settings to flags."""
+    state = _read(file).get("state")
+    return _absolute(Path(state)) if isinstance(state, str) else None
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(_MOST_FILE_BYTES + 1)
+        if len(content) > _MOST_FILE_BYTES:
+            raise ValueError("it is larger than 1 MiB")
+        values = _normalised(tomli.loads(content.decode("utf-8-sig")))
+    except OSError as error:
+        raise UsageError(f"{file} cannot be read: {cause(error)}. Check the path.") from error
+    except (ValueError, RecursionError) as error:
+        raise UsageError(
+            f"{file} is not valid TOML: {cause(error)}. Correct it, and save it as UTF-8."
+        ) from error
+
+    def beside_file(value: Any) -> Any:
+        if isinstance(value, list):
+            return [beside_file(item) for item in value]
+        if isinstance(value, str) and not value.startswith("~"):
+            return str(file.parent / value) if value.strip() else None
+        return value
+
+    if isinstance(model := values.get("model"), str) and "/" in model:
+        values["model"] = str(Path(beside_file(model)).expanduser())
+    return {key: beside_file(v) if key in _PATH_KEYS else v for key, v in values.items()}
+
+
+def _normalised(table: dict[str, Any]) -> dict[str, Any]:
+    result: dict[str, Any] = {}
+    for key, value in table.items():
+        if (name := key.strip().lower().replace("-", "_")) in result:
+            raise ValueError(f"{name} is set twice")
+        result[name] = _normalised(value) if isinstance(value, dict) else value
+    return result
+
+
+def _conflicts(settings: Settings) -> list[str]:
+    faults = []
+    if not settings.watch:
+        faults.append("watch: name at least one folder.")
+    if settings.output in settings.watch:
+        faults.append(
+            f"output: {settings.output} is also watched, and MinKNOW's own files there have the "
+            "same names as ours. Choose another folder; one inside the watched folder will do."
+        )
+    if not settings.publishing.formats:
+        faults.append("publishing.formats: name fastq, bam or both.")
+    return faults
+
+
+def _describe(fault: Mapping[str, Any]) -> str:
+    key = ".".join(part for part in fault["loc"] if isinstance(part, str))
+    if fault["type"] == "missing":
+        return f"{key}: it is required. Give --{key}, or set it in the settings file."
+    if fault["type"] == "extra_forbidden":
+        known = _known_keys()
+        close = difflib.get_close_matches(fault["loc"][-1], known, 1)
+        advice = f"Did you mean {known[close[0]]}?" if close else "See docs/settings.md."
+        return f"{key}: there is no such setting. {advice}"
+    if fault["type"] == "value_error":
+        return f"{key}: {fault['ctx']['error']}"
+    if key == "format":
+        return f"format: this release reads format 1, not {fault['input']!r}. Upgrade edged."
+    return (
+        f"{key}: {fault['msg'].replace('Input should', 'it should')}, not {fault['input']!r:.80}."
+    )
+
+
+def _known_keys() -> dict[str, str]:
+    """Each key's last part, and where it belongs."""
+    keys = {}
+    for name, field in Settings.model_fields.items():
+        keys[name] = name
+        if isinstance(field.default, _Table):
+            keys |= {inner: f"{name}.{inner}" for inner in type(field.default).model_fields}
+    return keys

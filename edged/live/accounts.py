@@ -1,0 +1,125 @@
+"""The inventory as the API and `edged status` show it."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from edged.core.text import counted, printable
+from edged.live.inventory import Inventory
+from edged.live.tracked import DAMAGED, DONE, INCOMPLETE, UNREADABLE, WAITING, File, Run, Verdict
+
+_FILE_ALERTS = 5
+_MOVE_SECONDS = 3  # a file that has gone for less may be about to turn up elsewhere
+_COUNTERS = (
+    *("reads", "bases", "pass_reads", "pass_bases"),
+    *("published_reads", "skipped_reads", "repeated_reads"),
+)
+
+
+class Alert(NamedTuple):
+    level: str  # info, warning or error
+    message: str
+
+
+class FileAccount(NamedTuple):
+    path: str
+    state: str
+    reason: str
+    reads: int
+    settled_reads: int  # called, skipped, repeated or damaged
+    damaged_reads: int
+
+
+@dataclass
+class Accounts:
+    totals: dict[str, Any] = field(default_factory=dict)
+    files: list[FileAccount] = field(default_factory=list)
+    alerts: list[Alert] = field(default_factory=list)  # all of them, for the log
+    failures: int = 0  # what makes --until-idle exit with 1
+
+    def shown_alerts(self) -> list[Alert]:
+        shown = self.alerts[:_FILE_ALERTS]
+        if more := len(self.alerts) - len(shown):
+            shown.append(Alert("warning", f"{counted(more, 'more alert')}: see `edged status`."))
+        return shown
+
+
+def take_accounts(inventory: Inventory | None, now: float) -> Accounts:
+    accounts = Accounts()
+    runs = list(inventory.runs.values()) if inventory else []
+    verdicts = {file: file.verdict() for file in inventory.files.values()} if inventory else {}
+    described = [_describe(run, verdicts, now) for run in runs]
+    for run in runs:
+        for reason in dict.fromkeys(part.blocked for part in run.queue if part.blocked):
+            accounts.alerts.append(Alert("warning", f"Run {run.name} is waiting. {reason}"))
+            accounts.failures += 1
+    for file, verdict in verdicts.items():
+        parts = [part.record for part in file.parts]
+        accounts.files.append(
+            FileAccount(
+                str(file.record.path),
+                *verdict,
+                sum(part.reads for part in parts),
+                sum(part.settled_reads for part in parts),
+                sum(part.damaged_reads for part in parts),
+            )
+        )
+        if verdict.state != DONE and (level := _alert_level(file, verdict, now)):
+            accounts.alerts.append(Alert(level, verdict.reason))
+            accounts.failures += level == "error"
+    accounts.alerts.sort(key=lambda alert: alert.level == "info")
+    states = Counter(verdict.state for verdict in verdicts.values())
+    accounts.totals = {
+        **{name: sum(run[name] for run in described) for name in (*_COUNTERS, "backlog_samples")},
+        "files": {state: states[state] for state in (DONE, WAITING, DAMAGED)},
+        "simulated": any(run["simulated"] for run in described),
+        "runs": described,
+    }
+    return accounts
+
+
+def _alert_level(file: File, verdict: Verdict, now: float) -> str | None:
+    if file.sighting is None:
+        lost = verdict.state == WAITING and now - file.changed_at > _MOVE_SECONDS
+        return "warning" if lost else None
+    if verdict.state == DAMAGED:
+        return "error"
+    if file.changed:
+        return None
+    return {UNREADABLE: "error", INCOMPLETE: "info"}.get(file.record.fault)
+
+
+def _describe(run: Run, verdicts: dict[File, Verdict], now: float) -> dict[str, Any]:
+    record, info = run.record, run.record.info
+    present = [part for part in run.queue if part.file.sighting]
+    backlog = sum(part.record.samples - part.record.settled_samples for part in present)
+    under_way = sum(unit.reported_samples for part in present for unit in part.units)
+    states = Counter(verdicts[file].state for file in {part.file for part in run.parts})
+    expected = run.ending.signal_files if run.ending else None
+    if any(part.blocked for part in present):
+        state = "waiting"
+    elif present:
+        state = "basecalling"
+    elif run.ending and not states[WAITING] and not run.staged:
+        state = "finished" if states[DONE] + states[DAMAGED] >= (expected or 0) else "missing files"
+    else:
+        state = "idle"
+    return {
+        "name": run.name,
+        "run_id": record.run_id,
+        "folder": printable(str(record.folder)),
+        "state": state,
+        "live": run.is_live(now),
+        "ended": run.ending is not None,
+        "simulated": bool(info and info.simulated),
+        "model": record.model or None,
+        **{
+            name: getattr(info, name) or None if info else None
+            for name in ("experiment_name", "sample_id", "flow_cell_id", "sample_rate_hertz")
+        },
+        **{name: getattr(record, name) for name in _COUNTERS},
+        "published_files": record.published_files,
+        "signal_files": sum(states.values()),
+        "expected_signal_files": expected,
+        "backlog_samples": max(0, backlog - under_way),
+    }

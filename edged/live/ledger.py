@@ -1,0 +1,272 @@
+"""The ledger: the one truth about what was called and published. SQLite, WAL, full sync."""
+
+import dataclasses
+import hashlib
+import json
+import os
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple, TypeVar
+
+from edged.core.errors import UsageError
+from edged.core.types import RunInfo
+from edged.live.messages import Parcel
+from edged.live.records import FileRecord, PartRecord, RunRecord
+
+LEDGER_FORMAT = 1
+FILE_NAME = "ledger.sqlite"
+_CHECK_AT_START_BYTES = 64 << 20  # a larger ledger is checked page by page as it is used
+
+# Paths are blobs, because a file's name need not be valid UTF-8.
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE output_sets (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, marker TEXT NOT NULL, pass INTEGER NOT NULL DEFAULT 1,
+    path BLOB, opened INTEGER NOT NULL DEFAULT 0, UNIQUE (marker, pass));
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY, output_set INTEGER NOT NULL REFERENCES output_sets ON DELETE CASCADE,
+    folder BLOB, stem TEXT, run_id TEXT, provisional INTEGER, info TEXT, model TEXT,
+    reads INTEGER, bases INTEGER, pass_reads INTEGER, pass_bases INTEGER, skipped_reads INTEGER,
+    repeated_reads INTEGER, published_reads INTEGER, published_files INTEGER, next_batch INTEGER,
+    summary_bytes INTEGER, active_seconds REAL, UNIQUE (output_set, folder, stem));
+CREATE TABLE files (
+    id INTEGER PRIMARY KEY, output_set INTEGER NOT NULL REFERENCES output_sets ON DELETE CASCADE,
+    path BLOB, fingerprint TEXT, identity TEXT, closed INTEGER, fault TEXT, reason TEXT,
+    retry_at_start INTEGER, UNIQUE (output_set, path));
+CREATE TABLE parts (
+    id INTEGER PRIMARY KEY, output_set INTEGER NOT NULL,
+    file INTEGER NOT NULL REFERENCES files ON DELETE CASCADE, run INTEGER NOT NULL, info TEXT,
+    reads INTEGER, samples INTEGER, end_row INTEGER, next_row INTEGER, settled_reads INTEGER,
+    settled_samples INTEGER, damaged_reads INTEGER, first_damage TEXT);
+CREATE INDEX parts_by_file ON parts (file);
+CREATE TABLE reads (output_set INTEGER, key BLOB, PRIMARY KEY (output_set, key)) WITHOUT ROWID;
+CREATE TABLE parcels (
+    id INTEGER PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    stream TEXT, model TEXT, kinds TEXT, reads INTEGER, bases INTEGER, size_bytes INTEGER,
+    summary BLOB, fastq BLOB, sam_header TEXT, sam BLOB);
+CREATE INDEX parcels_by_stream ON parcels (run, stream);
+CREATE TABLE renames (run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, name TEXT);
+PRAGMA user_version = {LEDGER_FORMAT};
+COMMIT;
+"""
+
+Record = TypeVar("Record", RunRecord, FileRecord, PartRecord)
+_TABLES = {RunRecord: "runs", FileRecord: "files", PartRecord: "parts"}
+
+
+class Staged(NamedTuple):
+    """What waits to be published in one of a run's streams."""
+
+    reads: int
+    size_bytes: int
+
+
+class Ledger:
+    def __init__(self, state: Path, read_only: bool = False) -> None:
+        path = state / FILE_NAME
+        address = path.absolute().as_uri() + ("?mode=ro" if read_only else "")
+        self.connection = sqlite3.connect(address, uri=True, isolation_level=None)
+        try:
+            self._prepare(path, read_only)
+        except BaseException:
+            self.close()
+            raise
+
+    def _prepare(self, path: Path, read_only: bool) -> None:
+        execute = self.connection.execute
+        version = execute("PRAGMA user_version").fetchone()[0]
+        if version > LEDGER_FORMAT:
+            raise UsageError(
+                f"{path} is a ledger of format {version}, and this release reads format "
+                f"{LEDGER_FORMAT}. Upgrade edged."
+            )
+        if read_only:
+            return
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+            execute(f"PRAGMA {pragma}")
+        execute("PRAGMA journal_size_limit = 16000000")
+        if version == 0:
+            self.connection.executescript(_SCHEMA)
+        elif path.stat().st_size < _CHECK_AT_START_BYTES:
+            verdict = execute("PRAGMA integrity_check(1)").fetchone()[0]
+            if verdict != "ok":
+                raise sqlite3.DatabaseError(verdict)
+
+    def close(self) -> None:
+        self.connection.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.connection.execute("BEGIN IMMEDIATE")
+        with self.connection:
+            yield
+
+    def set_marked(self, marker: str) -> "OutputSet | None":
+        return self._set("WHERE marker = ?", marker)
+
+    def set_at(self, path: Path) -> "OutputSet | None":
+        return self._set("WHERE path = ?", os.fsencode(path))
+
+    def latest_set(self) -> "OutputSet | None":
+        return self._set("WHERE path IS NOT NULL ORDER BY opened DESC LIMIT ?", 1)
+
+    def add_set(self, marker: str) -> "OutputSet":
+        cursor = self.connection.execute("INSERT INTO output_sets (marker) VALUES (?)", [marker])
+        return OutputSet(self, cursor.lastrowid or 0)
+
+    def _set(self, condition: str, value: object) -> "OutputSet | None":
+        row = self.connection.execute(f"SELECT id FROM output_sets {condition}", [value]).fetchone()
+        return OutputSet(self, row[0]) if row else None
+
+
+class OutputSet:
+    """The ledger's view of one output folder. Each read enters a set once."""
+
+    def __init__(self, ledger: Ledger, set_id: int) -> None:
+        self.id = set_id
+        self.transaction = ledger.transaction
+        self._execute = ledger.connection.execute
+        self._execute_many = ledger.connection.executemany
+
+    def locate(self, path: Path) -> None:
+        """Note where the set's folder is now. Another disk may have been there before."""
+        self._execute("UPDATE output_sets SET path = NULL WHERE path = ?", [os.fsencode(path)])
+        self._execute(
+            "UPDATE output_sets SET path = ?, opened = 1 + (SELECT max(opened) FROM output_sets) "
+            "WHERE id = ?",
+            [os.fsencode(path), self.id],
+        )
+
+    def forget(self) -> None:
+        self._execute("DELETE FROM reads WHERE output_set = ?", [self.id])
+        self._execute("DELETE FROM output_sets WHERE id = ?", [self.id])
+
+    def load(self, kind: type[Record]) -> list[Record]:
+        names = _columns(kind)
+        query = f"SELECT {', '.join(names)} FROM {_TABLES[kind]} WHERE output_set = ? ORDER BY id"
+        decoders = [_DECODERS.get(name, lambda value: value) for name in names]
+        return [
+            kind(*(decode(value) for decode, value in zip(decoders, row, strict=True)))
+            for row in self._execute(query, [self.id])
+        ]
+
+    def save(self, record: Record) -> Record:
+        """A record with the id 0 is new, and comes back with its id."""
+        names, table = _columns(type(record))[1:], _TABLES[type(record)]
+        values = [_encode(getattr(record, name)) for name in names]
+        if record.id:
+            changes = ", ".join(f"{name} = ?" for name in names)
+            self._execute(f"UPDATE {table} SET {changes} WHERE id = ?", [*values, record.id])
+            return record
+        query = (
+            f"INSERT INTO {table} (output_set, {', '.join(names)}) VALUES (?{', ?' * len(names)})"
+        )
+        return dataclasses.replace(
+            record, id=self._execute(query, [self.id, *values]).lastrowid or 0
+        )
+
+    def delete(self, record: FileRecord | PartRecord) -> None:
+        self._execute(f"DELETE FROM {_TABLES[type(record)]} WHERE id = ?", [record.id])
+
+    def knows(self, read_id: str) -> bool:
+        query = "SELECT 1 FROM reads WHERE output_set = ? AND key = ?"
+        return self._execute(query, [self.id, read_key(read_id)]).fetchone() is not None
+
+    def add_reads(self, read_ids: Iterable[str], may_be_known: bool = False) -> None:
+        """Unless `may_be_known`, a known read is an error that undoes the whole transaction."""
+        query = f"INSERT {'OR IGNORE' if may_be_known else ''} INTO reads VALUES (?, ?)"
+        self._execute_many(query, ((self.id, read_key(read_id)) for read_id in read_ids))
+
+    def stage(self, run: int, parcel: Parcel) -> None:
+        kinds = f"{bool(parcel.fastq)} {bool(parcel.sam)}"
+        self._execute(
+            "INSERT INTO parcels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [
+                *(run, parcel.stream, parcel.model, kinds, parcel.reads, parcel.bases),
+                *(parcel.size_bytes, parcel.summary, parcel.fastq, parcel.sam_header, parcel.sam),
+            ],
+        )
+
+    def staged(self, run: int) -> dict[str, Staged]:
+        query = "SELECT stream, sum(reads), sum(size_bytes) FROM parcels WHERE run = ? GROUP BY 1"
+        return {stream: Staged(*totals) for stream, *totals in self._execute(query, [run])}
+
+    def next_parcels(self, run: int, stream: str, enough_bytes: int) -> dict[int, Parcel]:
+        """The oldest, by id. They share a model and formats, which may change at a restart."""
+        parcels: dict[int, Parcel] = {}
+        size_bytes = 0
+        rows = self._execute(
+            "SELECT id, stream, model, reads, bases, summary, fastq, sam_header, sam FROM parcels "
+            "WHERE run = ?1 AND stream = ?2 AND (model, kinds) = (SELECT model, kinds FROM parcels "
+            "WHERE run = ?1 AND stream = ?2 ORDER BY id LIMIT 1) ORDER BY id",
+            [run, stream],
+        )
+        for parcel_id, *fields in rows:
+            parcels[parcel_id] = Parcel(*fields)
+            if (size_bytes := size_bytes + parcels[parcel_id].size_bytes) >= enough_bytes:
+                break
+        rows.close()
+        return parcels
+
+    def promise_renames(self, run: int, parcel_ids: Iterable[int], names: Iterable[str]) -> None:
+        """The parcels are now in hidden files. Earlier renames were synced, and are forgotten."""
+        self._execute_many("DELETE FROM parcels WHERE id = ?", ([id_] for id_ in parcel_ids))
+        self._execute("DELETE FROM renames WHERE run = ?", [run])
+        self._execute_many("INSERT INTO renames VALUES (?, ?)", ((run, name) for name in names))
+
+    def promised_renames(self, run: int) -> set[str]:
+        return {name for (name,) in self._execute("SELECT name FROM renames WHERE run = ?", [run])}
+
+
+def read_key(read_id: str) -> bytes:
+    """16 bytes for any id: FAST5 and BLOW5 ids need not be UUIDs."""
+    return hashlib.blake2b(read_id.lower().encode(), digest_size=16).digest()
+
+
+def is_corruption(error: sqlite3.Error) -> bool:
+    """As opposed to a disk that is full or gone, which may pass."""
+    missing_schema = str(error).startswith(("no such table", "no such column", "Could not decode"))
+    return type(error) is sqlite3.DatabaseError or missing_schema
+
+
+def set_aside(state: Path) -> Path:
+    """Keep a corrupt ledger for inspection, out of the way of a new one."""
+    kept = state / f"{FILE_NAME}.corrupt"
+    for suffix in ("-wal", "-shm"):
+        (state / f"{FILE_NAME}{suffix}").unlink(missing_ok=True)
+    if (state / FILE_NAME).exists():
+        (state / FILE_NAME).replace(kept)
+    return kept
+
+
+def _columns(kind: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind)]
+
+
+def _encode(value: object) -> object:
+    if isinstance(value, PurePath):
+        return os.fsencode(value)
+    if isinstance(value, RunInfo):
+        return json.dumps(dataclasses.asdict(value))
+    if isinstance(value, str):  # a message may quote an undecodable file name
+        return value.encode(errors="replace").decode()
+    return value
+
+
+@lru_cache(maxsize=256)
+def _run_info(text: str | None) -> RunInfo | None:
+    try:
+        return RunInfo(**json.loads(text)) if text else None
+    except (TypeError, ValueError) as error:
+        raise sqlite3.DatabaseError("a run's description is corrupt") from error
+
+
+_DECODERS: dict[str, Callable[[Any], Any]] = {
+    "path": lambda value: Path(os.fsdecode(value)),
+    "folder": lambda value: PurePath(os.fsdecode(value)),
+    "info": _run_info,
+    **dict.fromkeys(("closed", "provisional", "retry_at_start"), bool),
+}

@@ -1,0 +1,120 @@
+"""What the main process and its children say to each other."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from edged.basecall.options import EngineOptions
+from edged.core.errors import EdgedError
+from edged.core.settings import Publishing
+from edged.core.types import RunInfo
+from edged.networks.store import Model
+from edged.reads.signal_file import Entry
+
+
+class Extent(NamedTuple):
+    """How much of one run a file holds."""
+
+    reads: int = 0
+    samples: int = 0
+    end_row: int = 0
+
+
+@dataclass(frozen=True)
+class Survey:
+    path: Path
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    identity: str
+    closed: bool
+    extents: dict[RunInfo, Extent]
+    damage: str = ""  # why the list of reads ends early
+
+
+@dataclass(frozen=True)
+class ListReads:
+    path: Path
+    run: RunInfo
+    first_row: int
+    end_row: int
+
+
+@dataclass(frozen=True)
+class Listed:
+    entries: list[Entry]
+
+
+@dataclass(frozen=True)
+class Prepare:
+    """To the builder: convert a model and build its engine. To the worker: load that engine."""
+
+    model: Model
+    store: Path
+    options: EngineOptions
+
+
+@dataclass(frozen=True)
+class Prepared:
+    model: Model
+    provider: str
+    precision: str
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class CallReads:
+    task: int
+    path: Path
+    entries: list[Entry]
+    model: Model
+    publishing: Publishing
+
+
+@dataclass(frozen=True)
+class Progress:
+    task: int
+    samples: int  # since the last report
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """Calls that belong in one file, encoded and ready to be joined with other parcels."""
+
+    stream: str  # pass or fail
+    model: str
+    reads: int
+    bases: int
+    summary: bytes  # gzipped rows
+    fastq: bytes = b""  # a gzip member
+    sam_header: str = ""
+    sam: bytes = b""  # gzipped records
+
+    @property
+    def size_bytes(self) -> int:
+        return len(self.summary) + len(self.fastq) + len(self.sam)
+
+
+@dataclass
+class Called:
+    task: int
+    parcels: list[Parcel] = field(default_factory=list)
+    settled_ids: list[str] = field(default_factory=list)  # called or skipped
+    skipped: int = 0
+    damage: list[str] = field(default_factory=list)  # a message for each corrupt read
+
+
+@dataclass(frozen=True)
+class Failed:
+    error: EdgedError
+    task: int | None = None
+    model: Model | None = None
+
+
+@dataclass(frozen=True)
+class Died:
+    """Made by the main process when a child's connection closes."""
+
+    how: str
+    killed_from_outside: bool

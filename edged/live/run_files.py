@@ -1,0 +1,52 @@
+"""One run's published files on the disk."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from edged.output import summary
+from edged.output.layout import SUFFIXES, BatchName
+
+
+@dataclass(frozen=True)
+class RunFiles:
+    folder: Path
+    stem: str
+
+    def summary_path(self) -> Path:
+        """MinKNOW's name for it, unless another program's summary already has that name."""
+        usual = self.folder / f"sequencing_summary_{self.stem}.txt"
+        other = usual.with_stem(f"{usual.stem}_edged")
+        return other if other.exists() or not is_our_summary(usual) else usual
+
+    def batches(self) -> tuple[set[BatchName], set[BatchName]]:
+        """Those that are published, and those that are still hidden."""
+        paths = [path for kind in SUFFIXES for path in self.folder.glob(f"{kind}_*/*")]
+        visible = (BatchName.parse(path.name) for path in paths)
+        hidden = (BatchName.parse_hidden(path) for path in paths)
+        return (
+            {batch for batch in visible if batch and batch.stem == self.stem},
+            {batch for batch in hidden if batch and batch.stem == self.stem},
+        )
+
+
+def is_our_summary(path: Path) -> bool:
+    """Also true where there is none yet, or where a power cut tore its header."""
+    try:
+        with path.open("rb") as file:
+            start = file.readline(2 * len(summary.HEADER))
+    except FileNotFoundError:
+        return True
+    return summary.HEADER.startswith(start.removeprefix(b"\xef\xbb\xbf").rstrip(b"\0\r\n"))
+
+
+def parse_summary_row(line: bytes) -> dict[str, str] | None:
+    """None for the header, and for a line that a power cut tore."""
+    cells = line.decode(errors="replace").rstrip("\r\n").split("\t")
+    if len(cells) != len(summary.COLUMNS) or b"\0" in line or not line.endswith(b"\n"):
+        return None
+    row = dict(zip(summary.COLUMNS, cells, strict=True))
+    return row if row["sequence_length_template"].isdecimal() else None
+
+
+def file_names(row: dict[str, str]) -> set[str]:
+    return {row[column] for column in summary.FILE_COLUMNS} - {summary.NO_FILE}
