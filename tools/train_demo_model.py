@@ -96,7 +96,7 @@ def sequence_loss(scores: Tensor, labels: Tensor) -> Tensor:
         true_paths = true_paths + nn.functional.pad(true_paths[:, :-1] * step_target_odds, (1, 0))
         total = every_path.sum(1, keepdim=True)
         every_path, true_paths = every_path / total, true_paths / total
-    return (-true_paths.gather(1, counts[:, None])[:, 0].log() / counts).mean()
+    return torch.mean(-true_paths.gather(1, counts[:, None])[:, 0].log() / counts)
 
 
 def train(iterations: int) -> Network:

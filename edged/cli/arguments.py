@@ -42,6 +42,13 @@ ModelsDirectory = Annotated[
         help="The model store. Default: $EDGED_MODELS, else ~/.local/share/edged/models.",
     ),
 ]
+State = Annotated[
+    Path | None, typer.Option("--state", help="The ledger's folder. Default: ~/.local/state/edged.")
+]
+Config = Annotated[Path | None, typer.Option("--config", help="A TOML file of settings.")]
+Port = Annotated[
+    int | None, typer.Option("--port", min=0, max=65535, help="The dashboard's. Default: 8790.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

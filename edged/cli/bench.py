@@ -44,12 +44,13 @@ def bench(
     options = EngineOptions(device, precision.value, chunksize, overlap, batchsize or None)
     with tempfile.TemporaryDirectory() as scratch:
         if data is None:
-            from edged.simulate.sequencer import write_simulated_file
+            from edged.simulate.library import Library
+            from edged.simulate.pod5_writer import write_pod5
 
             chooser.fixed = chooser.fixed or chooser.best_of(chooser.store.installed())
             if not chooser.fixed:
                 raise ModelError(f"No model is installed for {model}. See `edged models list`.")
-            paths = [write_simulated_file(Path(scratch) / "simulated.pod5", reads=40, bases=4000)]
+            paths = [write_pod5(Path(scratch) / "simulated.pod5", Library(0, 4000).reads(40))]
         else:
             paths = find_signal_files(data, recursive)
         result = _measure(paths, chooser, options, seconds, warn=data is not None)
@@ -100,7 +101,7 @@ def _table(result: dict[str, Any]) -> str:
         "device": f"{result['provider']}, {result['precision']}, {result['lanes']} lanes",
         "signal": f"{result['samples']:,} {'simulated' if result['simulated'] else 'real'} samples",
         "speed": f"{result['samples_per_second']:,} samples/s",
-        "MinIONs": f"{result['minions']} full MinIONs ({MINION_SAMPLES_PER_SECOND:,} samples/s each)",
+        "MinIONs": f"{result['minions']} full MinIONs, at {MINION_SAMPLES_PER_SECOND:,}/s each",
         **{f"  {name}": f"{share:6.1%}" for name, share in result["stage_shares"].items()},
     }
     return "\n".join(f"{name:10} {value}" for name, value in rows.items())

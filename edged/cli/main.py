@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from edged import __version__
-from edged.cli import basecaller, bench, models
+from edged.cli import basecaller, bench, demo, models, replay, run, status
 from edged.cli.terminal import start_logging
 from edged.core.errors import EdgedError
 
@@ -18,7 +18,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (basecaller.basecaller, bench.bench):
+for command in (
+    demo.demo,
+    run.run,
+    status.status,
+    basecaller.basecaller,
+    bench.bench,
+    replay.replay,
+):
     app.command()(command)
 app.add_typer(models.app, name="models")
 
@@ -44,4 +51,6 @@ def main() -> None:
         app(prog_name="edged")
     except EdgedError as error:
         logging.getLogger(__name__).error("%s", error)
+        for detail in error.details:
+            logging.getLogger(__name__).info("  %s", detail)
         sys.exit(error.exit_code)
