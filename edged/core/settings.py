@@ -1,6 +1,7 @@
 """The daemon's settings: one TOML file, with the command line on top."""
 
 import difflib
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -26,7 +27,10 @@ def _known_device(text: str) -> str:
 
 
 def _absolute(path: Path) -> Path:
-    return path.expanduser().resolve()
+    try:
+        return path.expanduser().resolve()
+    except (OSError, RuntimeError) as error:  # an unknown user after ~, or a loop of links
+        raise ValueError(f"{path} is not a usable path: {cause(error)}.") from None
 
 
 _AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
@@ -120,7 +124,7 @@ def _read(file: Path) -> dict[str, Any]:
         return value
 
     if isinstance(model := values.get("model"), str) and "/" in model:
-        values["model"] = str(Path(beside_file(model)).expanduser())
+        values["model"] = os.path.expanduser(beside_file(model))  # noqa: PTH111
     return {key: beside_file(v) if key in _PATH_KEYS else v for key, v in values.items()}
 
 

@@ -156,7 +156,7 @@ class OutputSet:
     def save(self, record: Record) -> Record:
         """A record with the id 0 is new, and comes back with its id."""
         names, table = _columns(type(record))[1:], _TABLES[type(record)]
-        values = [_encode(getattr(record, name)) for name in names]
+        values: list[object] = [_encode(getattr(record, name)) for name in names]
         if record.id:
             changes = ", ".join(f"{name} = ?" for name in names)
             self._execute(f"UPDATE {table} SET {changes} WHERE id = ?", [*values, record.id])

@@ -40,4 +40,4 @@ def _parcel(stream: str, calls: list[Call], settings: Publishing) -> Parcel:
 
 
 def _gzip(records: list[str]) -> bytes:
-    return igzip.compress("".join(records).encode(), mtime=0)
+    return bytes(igzip.compress("".join(records).encode(), mtime=0))

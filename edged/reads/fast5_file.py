@@ -14,6 +14,8 @@ from edged.core.types import Read, RunInfo
 from edged.reads.attributes import as_text, read_from_attributes, run_from_attributes
 from edged.reads.signal_file import Entry, SignalFile
 
+_HEADER_BYTES = 96
+
 
 class Fast5File(SignalFile):
     def __init__(self, path: Path) -> None:
@@ -23,7 +25,8 @@ class Fast5File(SignalFile):
             self._file = h5py.File(path, "r", locking=False)
         except OSError as error:
             # HDF5 has no footer, but its header gives the length that the file should have.
-            if "truncated file" in str(error) or "already open for write" in str(error):
+            signs = ("truncated file", "already open for write")
+            if any(sign in str(error) for sign in signs) or path.stat().st_size < _HEADER_BYTES:
                 raise IncompleteInputError(
                     f"{path} is not complete. It can be called once its writer has closed it; "
                     "if it is a copy that was cut short, copy it again."

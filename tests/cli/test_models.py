@@ -1,0 +1,82 @@
+import hashlib
+import json
+import shutil
+import socket
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from edged.core.locations import bundled
+from edged.networks.catalogue import load_catalogue
+from tests.support import REAL_MODEL_NAME, edged
+
+NAME = "dna_r10.4.1_e8.2_400bps_fast@v5.2.0"
+
+
+@pytest.fixture(autouse=True)
+def _own_store(tmp_path, monkeypatch):
+    monkeypatch.setenv("EDGED_MODELS", str(tmp_path / "store"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
+@pytest.fixture
+def mirror(demo_folder, tmp_path):
+    """Serves the demo's weights under an official name."""
+    shutil.copytree(demo_folder, tmp_path / NAME)
+    shutil.make_archive(tmp_path / NAME, "zip", tmp_path, NAME)
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def installed():
+    rows = json.loads(edged("models", "list", "--json").stdout)
+    return {row["name"]: row["chemistry"] for row in rows if row["state"] == "installed"}
+
+
+def test_fetch_states_the_licence_shows_progress_and_installs(mirror, tmp_path):
+    checksum = hashlib.sha256((tmp_path / f"{NAME}.zip").read_bytes()).hexdigest()
+    official = (bundled("models") / "catalogue.toml").read_text()
+    (tmp_path / "own.toml").write_text(
+        official.replace(load_catalogue().official(NAME).sha256, checksum)
+    )
+    result = edged("models", "fetch", NAME, "--url", mirror, "--catalogue", tmp_path / "own.toml")
+    assert "research purposes" in result.stderr
+    assert "Downloading: 100%" in result.stderr
+    assert installed() == {NAME: "R10.4.1 DNA at 5 kHz"}
+
+
+def test_a_wrong_checksum_installs_nothing(mirror):
+    assert "wrong SHA-256" in edged("models", "fetch", NAME, "--url", mirror, expect=1).stderr
+    assert installed() == {}
+
+
+def test_offline_the_error_says_what_to_bring():
+    with socket.socket() as deaf:  # our own port, on which nothing listens
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        message = edged("models", "fetch", NAME, "--url", url, expect=1).stderr
+    assert f"cdn.oxfordnanoportal.com/software/analysis/dorado/{NAME}.zip" in message
+    assert f"edged models import {NAME}.zip" in message
+
+
+def test_a_misspelt_name_gets_a_suggestion(mirror):
+    result = edged("models", "fetch", NAME.replace("fast", "fats"), "--url", mirror, expect=2)
+    assert f"Did you mean {NAME}?" in result.stderr
+
+
+def test_an_imported_model_serves_its_tier_without_pytorch(data, real_model, tmp_path, monkeypatch):
+    (tmp_path / "torch.py").write_text("raise SystemExit('PyTorch was imported')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    reads = data / "fast5-versions" / "multi_fast5_v1.0.fast5"
+    assert (
+        "models fetch dna_r9.4.1_e8_fast@v3.4"
+        in edged("basecaller", "fast", reads, expect=1).stderr
+    )
+    edged("models", "import", real_model)
+    assert installed() == {REAL_MODEL_NAME: "R9.4.1 DNA"}
+    assert edged("basecaller", "fast", reads, "--emit-fastq").stdout.count(b"\n") == 8

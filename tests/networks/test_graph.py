@@ -1,0 +1,66 @@
+import shutil
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+from edged.core.errors import ModelError
+from edged.networks.config import parse_config
+from tests.support import need
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")
+
+LSTM_CONFIGS = [
+    "dna_r10.4.1_e8.2_260bps_fast@v4.0.0",
+    "dna_r10.4.1_e8.2_400bps_hac@v4.2.0",
+    "dna_r10.4.1_e8.2_400bps_hac@v4.3.0",
+    "dna_r10.4.1_e8.2_400bps_hac@v4.3.0_quantile",
+    "dna_r9.4.1_e8_hac@v3.3",
+]
+SIGNAL = np.random.default_rng(0).normal(size=(3, 75)).repeat(8, axis=1).astype(np.float32)
+
+
+def oracle(folder):
+    need("torch")
+    from tests.networks.oracle import Network
+
+    return Network(folder / "config.toml")
+
+
+def scores(store, folder, precision):
+    graph = store.graph(store.add(folder), precision)
+    onnx.checker.check_model(graph, full_check=precision != "int8")
+    return onnxruntime.InferenceSession(graph).run(None, {"signal": SIGNAL[:, None]})[0]
+
+
+def test_real_weights_match_pytorch(store, real_model):
+    network = oracle(real_model)
+    network.load(real_model)
+    expected = network.scores(SIGNAL)
+    np.testing.assert_allclose(scores(store, real_model, "float32"), expected, atol=2e-3)
+    assert np.abs(scores(store, real_model, "float16") - expected).mean() < 0.02
+    assert np.abs(scores(store, real_model, "int8") - expected).mean() < 0.15
+
+
+@pytest.mark.parametrize("name", LSTM_CONFIGS)
+def test_random_weights_match_pytorch(store, data, tmp_path, name):
+    (folder := tmp_path / name).mkdir()
+    shutil.copyfile(data / "model-configs" / name / "config.toml", folder / "config.toml")
+    network = oracle(folder)
+    network.randomise_into(folder)
+    expected = network.scores(SIGNAL)
+    assert np.abs(expected[0] - expected[1]).mean() > 0.3  # the signal does reach the scores
+    np.testing.assert_allclose(scores(store, folder, "float32"), expected, atol=2e-3)
+    assert np.abs(scores(store, folder, "int8") - expected).mean() < 0.1 * expected.std()
+
+
+def test_every_other_config_is_refused_by_its_kind(data):
+    others = [p for p in (data / "model-configs").iterdir() if p.name not in LSTM_CONFIGS]
+    assert len(others) == 12
+    for folder in others:
+        content = (folder / "config.toml").read_bytes()
+        with pytest.raises(
+            ModelError, match=r"describes an? (modified-base|transformer|RNA) model"
+        ):
+            parse_config(content, folder.name, "config.toml")

@@ -1,0 +1,72 @@
+#!/usr/bin/env python3
+"""Sets edged up in .venv, with nothing but Python, and runs it.
+
+python3 tools/start.py demo     or any other edged command
+python3 tools/start.py test     lint, types, import rules and tests
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+ENVIRONMENT = ROOT / ".venv"
+PYTHON = ENVIRONMENT / "bin" / "python"
+
+
+def install(extras: str) -> bool:
+    """Only once for each version of pyproject.toml, so later starts need no network."""
+    stamp = ENVIRONMENT / f"installed-{extras}"
+    wanted = hashlib.sha256(os.fsencode(ROOT) + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    if stamp.exists() and stamp.read_text() == wanted:
+        return True
+    print(f"Installing edged[{extras}] in {ENVIRONMENT}", file=sys.stderr)
+    pip = [str(PYTHON), "-m", "pip", "install", "--quiet", "--editable", f".[{extras}]"]
+    if subprocess.call(pip, cwd=ROOT, stdout=sys.stderr):
+        return False
+    stamp.write_text(wanted)
+    return True
+
+
+def set_up(testing: bool) -> None:
+    if not (ENVIRONMENT / "bin" / "pip").exists():
+        try:
+            venv.create(ENVIRONMENT, with_pip=True, symlinks=True)
+        except (OSError, subprocess.CalledProcessError, SystemExit):
+            sys.exit(f"{ENVIRONMENT} could not be made. On Ubuntu: sudo apt install python3-venv")
+    if not install("test" if testing else "fast5"):
+        sys.exit("The packages could not be installed. Check the network, and see pip's message.")
+    if testing and not install("all"):
+        print("mappy or pyslow5 needs a C compiler here, so some tests will skip.", file=sys.stderr)
+
+
+def test(pytest_arguments: "list[str]") -> int:
+    checks = [
+        ["ruff", "check", "."],
+        ["ruff", "format", "--check", "."],
+        ["mypy"],
+        ["lint-imports"],
+        ["pytest", "--numprocesses", "2", "--dist", "worksteal", *pytest_arguments],
+    ]
+    for program, *arguments in checks:
+        if code := subprocess.call([str(PYTHON.with_name(program)), *arguments], cwd=ROOT):
+            return code
+    return 0
+
+
+def main() -> None:
+    if sys.version_info < (3, 10):  # noqa: UP036 (this runs before anything has checked)
+        sys.exit("edged needs Python 3.10 or later.")
+    arguments = sys.argv[1:] or ["demo"]
+    set_up(testing=arguments[0] == "test")
+    if arguments[0] == "test":
+        sys.exit(test(arguments[1:]))
+    edged = PYTHON.with_name("edged")
+    os.execv(edged, [edged, *arguments])
+
+
+if __name__ == "__main__":
+    main()
