@@ -1,5 +1,6 @@
 """File operations whose result survives a power cut."""
 
+import errno
 import os
 from pathlib import Path
 
@@ -9,6 +10,9 @@ def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # some network file systems cannot sync a folder
+            raise
     finally:
         os.close(descriptor)
 

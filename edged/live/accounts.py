@@ -50,7 +50,8 @@ def take_accounts(inventory: Inventory | None, now: float) -> Accounts:
     verdicts = {file: file.verdict() for file in inventory.files.values()} if inventory else {}
     described = [_describe(run, verdicts, now) for run in runs]
     for run in runs:
-        for reason in dict.fromkeys(part.blocked for part in run.queue if part.blocked):
+        blocked = (part.blocked for part in run.queue if part.blocked and part.file.sighting)
+        for reason in dict.fromkeys(blocked):
             accounts.alerts.append(Alert("warning", f"Run {run.name} is waiting. {reason}"))
             accounts.failures += 1
     for file, verdict in verdicts.items():

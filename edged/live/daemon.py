@@ -118,9 +118,9 @@ class Daemon:
     def _work(self) -> None:
         if self._session and self._picture:
             now, running = time.monotonic(), not (self._fault or self._full)
-            self._session.scheduler.step(now, may_call=running and self._device_proven)
-            if running:
+            if running:  # first, so that no work is started while publishing keeps failing
                 self._session.publish_due(now)
+            self._session.scheduler.step(now, may_call=running and self._device_proven)
 
     def _flush(self) -> None:
         if self._session and not self._fault:

@@ -36,6 +36,7 @@ class LedgerBehindError(Exception):
 class Publisher:
     def __init__(self, ledger: OutputSet, folder: OutputFolder, marker: str) -> None:
         self._ledger, self._folder, self.marker = ledger, folder, marker
+        self._synced_folders: set[Path] = set()
 
     def publish(self, run: RunRecord, stream: str) -> RunRecord:
         """One batch of the stream's oldest parcels. After any error, `recover` must come next."""
@@ -74,6 +75,7 @@ class Publisher:
 
     def recover(self, run: RunRecord) -> None:
         files = self._files(run)
+        files.sync()
         _, hidden = files.batches()
         promised = self._ledger.promised_renames(run.id)
         abandoned = {name for name in hidden if name.name not in promised}
@@ -82,10 +84,6 @@ class Publisher:
         # Last, because while the summary has their rows, only they show those rows to be void.
         for name in abandoned:
             name.hidden_path(files.folder).unlink()
-        # A rename that a killed daemon made but never synced must not be forgotten unsynced.
-        for name in filter(None, map(BatchName.parse, promised)):
-            if (folder := name.path(files.folder).parent).is_dir():
-                durable.sync(folder)
 
     def _files(self, run: RunRecord) -> RunFiles:
         return RunFiles(self._folder.root / run.folder, run.stem)
@@ -93,6 +91,12 @@ class Publisher:
     def _write_hidden(self, name: BatchName, folder: Path, parcels: Collection[Parcel]) -> None:
         path = name.hidden_path(folder)
         durable.make_folder(path.parent, inside=self._folder.root)
+        if path.parent not in self._synced_folders:
+            # A killed daemon may have made any folder on the way, and not synced its name.
+            for parent in path.parent.parents:
+                if parent.is_relative_to(self._folder.root):
+                    durable.sync(parent)
+            self._synced_folders.add(path.parent)
         with path.open("wb") as file:
             if name.kind == "fastq":
                 file.writelines(parcel.fastq for parcel in parcels)

@@ -51,6 +51,7 @@ def _find_runs(root: Path, was_marked: bool) -> set[RunFiles]:
 
 
 def _rebuild_run(ledger: OutputSet, root: Path, files: RunFiles) -> None:
+    files.sync()
     visible, hidden = files.batches()
     # Renames come after the commit, so one visible file proves that its whole batch was committed.
     committed = {(name.stream, name.number) for name in visible}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from edged.core import durable
 from edged.output import summary
 from edged.output.layout import SUFFIXES, BatchName
 
@@ -17,6 +18,13 @@ class RunFiles:
         usual = self.folder / f"sequencing_summary_{self.stem}.txt"
         other = usual.with_stem(f"{usual.stem}_edged")
         return other if other.exists() or not is_our_summary(usual) else usual
+
+    def sync(self) -> None:
+        """A killed daemon's last changes can be seen, yet a power cut would still undo them."""
+        folders = (folder for kind in SUFFIXES for folder in self.folder.glob(f"{kind}_*"))
+        for path in (self.summary_path(), *folders, self.folder):
+            if path.exists():
+                durable.sync(path)
 
     def batches(self) -> tuple[set[BatchName], set[BatchName]]:
         """Those that are published, and those that are still hidden."""

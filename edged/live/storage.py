@@ -87,6 +87,7 @@ class Storage:
             self._create_folder()
         self.folder.lock()
         was_marked, marker = marker is not None, marker or self.folder.mark()
+        durable.sync(self.folder.root)  # the marker must outlast the ledger's record of it
         output_set = ledger.set_marked(marker)
         if output_set is None:
             if was_marked:

@@ -19,7 +19,7 @@ def gpu(monkeypatch):
 
     class Session:
         working = (TENSORRT, CUDA)
-        made, shapes = [], set()  # noqa: RUF012
+        made, shapes = [], set()
 
         def __init__(self, graph, settings, providers, **_):
             self.stack = dict(p if isinstance(p, tuple) else (p, {}) for p in providers)

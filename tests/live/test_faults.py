@@ -120,6 +120,7 @@ def test_a_vanished_output_pauses_and_resumes(rig, tmp_path):
     rig.start().wait(lambda status: status["published_reads"] == 3)
     rig.output.rename(tmp_path / "away")
     rig.output.mkdir()  # the empty mount point
+    rig.wait(lambda status: status["state"] == "paused")
     expected |= arrive(rig.watch / "b.pod5", simulated(3, seed=1))
     for _ in range(2):  # a restart does not take it for a new folder either
         status = rig.wait(lambda status: status["state"] == "paused" and status["backlog_samples"])
@@ -144,7 +145,8 @@ def test_the_reserve_pauses_work_until_there_is_room(rig, tmp_path):
     """A disk's free space is faked, since filling a real one needs privileges."""
     (tmp_path / "sitecustomize.py").write_text(
         "import os, shutil\nreal = shutil.disk_usage\n"
-        f"shutil.disk_usage = lambda p: real(p)._replace(total=10**12, free=10**9 if os.path.exists('{tmp_path}/full') else 10**10)"
+        f"free = lambda: 10**9 if os.path.exists('{tmp_path}/full') else 10**10\n"
+        "shutil.disk_usage = lambda path: real(path)._replace(total=10**12, free=free())"
     )
     (tmp_path / "full").touch()
     expected = arrive(rig.watch / "a.pod5", simulated(3))
@@ -162,7 +164,7 @@ def test_the_reserve_pauses_work_until_there_is_room(rig, tmp_path):
 def test_writes_that_fail_pause_work_and_lose_nothing(rig):
     expected = arrive(rig.watch / "a.pod5", simulated(3))
     rig.start().wait(lambda status: status["published_reads"] == 3)
-    # The summary's folder refuses new files.
+    # A file stands where the batches' folder should be.
     (rig.output / "fastq_pass").rename(rig.output / "aside")
     (rig.output / "fastq_pass").touch()
     expected |= arrive(rig.watch / "b.pod5", simulated(3, seed=1))
