@@ -65,7 +65,7 @@ def main() -> None:
     if arguments[0] == "test":
         sys.exit(test(arguments[1:]))
     edged = PYTHON.with_name("edged")
-    os.execv(edged, [edged, *arguments])
+    os.execv(edged, [str(edged), *arguments])
 
 
 if __name__ == "__main__":
