@@ -119,7 +119,7 @@ def _parse(config: dict[str, Any], name: str) -> ModelConfig:
         raise _UnsupportedError("a modified-base model")
     if "transformer_encoder" in config.get("model", {}).get("encoder", {}):
         raise _UnsupportedError("a transformer model")
-    if config.get("input", {}).get("features", 1) != 1:
+    if int(config.get("input", {}).get("features", 1)) != 1:
         raise _UnsupportedError("a duplex model")
     if run.get("sample_type", name).lower().startswith("rna"):
         raise _UnsupportedError("an RNA model")
