@@ -115,7 +115,8 @@ def latency(root: Path, model: Path) -> None:
                 delays += [time.monotonic() - written[read_id] for read_id in read_ids]
         sequencer.join()
     print(
-        f"latency: median {np.median(delays):.2f} s, 95th percentile {np.percentile(delays, 95):.2f} s"
+        f"latency: median {np.median(delays):.2f} s, "
+        f"95th percentile {np.percentile(delays, 95):.2f} s"
     )
 
 

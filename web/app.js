@@ -67,7 +67,8 @@ async function poll() {
     const signal = AbortSignal.timeout(PATIENCE_MILLISECONDS);
     const status = await (await fetch("/api/v1/status", { signal })).json();
     show(status);
-    state = status.state;
+    // Between two flushes of an open file the daemon rests, but the run is being called.
+    state = status.state === "idle" && status.samples_per_second > 0 ? "basecalling" : status.state;
   } catch {
     // Shown below. Old numbers are hidden, so that they never pass for current ones.
   }
