@@ -3,6 +3,7 @@
 import importlib
 import os
 import subprocess
+import textwrap
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -74,3 +75,20 @@ def corrupt_signal(path, read):
 
 def alerts(status):
     return " ".join(alert["message"] for alert in status["alerts"])
+
+
+def stand_ins(folder, *names):
+    """Programs that only note how they were called. Returns a function that lists the calls."""
+    folder.mkdir(exist_ok=True)
+    (folder / "calls").touch()
+    for name in names:
+        (folder / name).write_text(f'#!/bin/sh\necho {name} "$@" >> "{folder}/calls"\n')
+        (folder / name).chmod(0o755)
+    return lambda: (folder / "calls").read_text().splitlines()
+
+
+def with_start_up_code(folder, code):
+    """An environment in which every Python process runs `code` first."""
+    (folder / "sitecustomize.py").write_text(textwrap.dedent(code))
+    paths = filter(None, [str(folder), os.environ.get("PYTHONPATH")])
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+SERVICE_SETTINGS = Path("/etc/edged/edged.toml")
+PRIVILEGED_SOCKET = Path("/run/edged-privileged.sock")
 _PACKAGE = Path(__file__).resolve().parents[1]
 
 

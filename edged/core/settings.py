@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -11,11 +12,15 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from edged.core.devices import parse_device
 from edged.core.errors import UsageError, cause
-from edged.core.locations import default_models_directory, default_state_directory
+from edged.core.locations import (
+    PRIVILEGED_SOCKET,
+    default_models_directory,
+    default_state_directory,
+)
 
 DEFAULT_PORT = 8790
 _MOST_FILE_BYTES = 1 << 20
-_PATH_KEYS = ("watch", "output", "state", "models_directory")
+_PATH_KEYS = ("watch", "output", "state", "models_directory", "board_root")
 
 
 def _known_device(text: str) -> str:
@@ -35,6 +40,7 @@ def _absolute(path: Path) -> Path:
 
 _AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 _OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+_Words = BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)
 _Folder = Annotated[Path, AfterValidator(_absolute)]
 
 
@@ -66,6 +72,27 @@ class Watching(_Table):
     abandoned_after_seconds: float = Field(default=900, ge=1)
 
 
+_Profile = Annotated[Literal["performance", "balanced", "battery"], _AnyCase]
+
+
+class Power(_Table):
+    profile: _Profile = "balanced"
+    cap_watts: float | None = Field(default=None, gt=0)
+    throttle_celsius: float | None = Field(default=None, ge=40, le=125)
+    switch_modes: bool = False
+    modes: dict[_Profile, str] = {}
+    privileged_socket: Path = PRIVILEGED_SOCKET
+
+
+class Battery(_Table):
+    capacity_watt_hours: float | None = Field(default=None, gt=0)
+    efficiency: float = Field(default=0.88, gt=0, le=1)
+    other_watts: float = Field(default=0, ge=0)
+    reserve_percent: float = Field(default=20, ge=0, le=90)
+    critical_percent: float = Field(default=5, ge=0, le=90)
+    shutdown_command: Annotated[tuple[str, ...], _Words] = ()
+
+
 class Settings(_Table):
     format: Literal[1] = 1
     watch: Annotated[tuple[_Folder, ...], _OneOrMany]
@@ -74,16 +101,22 @@ class Settings(_Table):
     models_directory: _Folder = Field(default_factory=lambda: _absolute(default_models_directory()))
     model: str = "auto"
     device: Annotated[str, AfterValidator(_known_device)] = "auto"
+    second_pass_model: str | None = None
+    board_root: _Folder = Path("/")
     host: str = "127.0.0.1"
     port: int | None = Field(default=None, ge=0, le=65535)
     basecalling: Basecalling = Basecalling()
     publishing: Publishing = Publishing()
     watching: Watching = Watching()
+    power: Power = Power()
+    battery: Battery = Battery()
 
 
-def load_settings(file: Path | None, flags: Mapping[str, Any]) -> Settings:
+def load_settings(
+    file: Path | None, flags: Mapping[str, Any], defaults: Mapping[str, Any] | None = None
+) -> Settings:
     """Flags that are None were not given. Every fault is reported in one message."""
-    values = _read(file) if file else {}
+    values = {**(defaults or {}), **(_read(file) if file else {})}
     values |= {key: value for key, value in flags.items() if value is not None}
     try:
         settings = Settings.model_validate(values)
@@ -123,8 +156,9 @@ def _read(file: Path) -> dict[str, Any]:
             return str(file.parent / value) if value.strip() else None
         return value
 
-    if isinstance(model := values.get("model"), str) and "/" in model:
-        values["model"] = os.path.expanduser(beside_file(model))  # noqa: PTH111
+    for key in ("model", "second_pass_model"):
+        if isinstance(model := values.get(key), str) and "/" in model:
+            values[key] = os.path.expanduser(beside_file(model))  # noqa: PTH111
     return {key: beside_file(v) if key in _PATH_KEYS else v for key, v in values.items()}
 
 
@@ -146,13 +180,17 @@ def _conflicts(settings: Settings) -> list[str]:
             f"output: {settings.output} is also watched, and MinKNOW's own files there have the "
             "same names as ours. Choose another folder; one inside the watched folder will do."
         )
+    if not settings.board_root.is_dir():
+        faults.append(f"board_root: {settings.board_root} is not a folder.")
+    if settings.battery.critical_percent > settings.battery.reserve_percent:
+        faults.append("battery.critical_percent: it must not exceed battery.reserve_percent.")
     if not settings.publishing.formats:
         faults.append("publishing.formats: name fastq, bam or both.")
     return faults
 
 
 def _describe(fault: Mapping[str, Any]) -> str:
-    key = ".".join(part for part in fault["loc"] if isinstance(part, str))
+    key = ".".join(part for part in fault["loc"] if isinstance(part, str) and part != "[key]")
     if fault["type"] == "missing":
         return f"{key}: it is required. Give --{key}, or set it in the settings file."
     if fault["type"] == "extra_forbidden":

@@ -1,0 +1,1 @@
+"""Sensors, power modes, the battery and the governor."""
