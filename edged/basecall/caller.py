@@ -63,12 +63,6 @@ class Basecaller:
             batches.clear()
         yield from collect(0)
 
-    def warm_up(self) -> None:
-        """Compile or load the decoder."""
-        decode(
-            np.ones((1, self.engine.model.config.architecture.transitions), np.float32), 1.0, 0.0
-        )
-
     def close(self) -> None:
         self._lanes.shutdown(cancel_futures=True)
 

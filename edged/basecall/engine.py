@@ -3,14 +3,15 @@
 import itertools
 import sys
 from contextlib import redirect_stdout
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from edged.basecall import providers
+from edged.basecall import known_answer, providers
 from edged.basecall.chunks import Chunking
 from edged.basecall.options import EngineOptions
 from edged.basecall.providers import CPU, CUDA, TENSORRT, Gpu
@@ -20,6 +21,7 @@ from edged.networks.store import Model, ModelStore
 
 _CPU_BATCH_SAMPLES = 48_000  # larger batches fall out of the cache and gain nothing
 _GPU_BATCH_SCORE_BYTES = 256 << 20
+_KNOWN_STEPS = 500
 _GPU_PROVIDERS = {"auto": (TENSORRT, CUDA), "tensorrt": (TENSORRT,), "cuda": (CUDA,), "cpu": ()}
 
 
@@ -57,30 +59,52 @@ class Engine:
 
 
 def open_engine(model: Model, store: ModelStore, options: EngineOptions) -> Engine:
-    """Under `auto`, the first provider that works; else the one that was named, or an error."""
+    """Under `auto`, the first provider that passes the known-answer test; else the one named."""
     request = parse_device(options.device)
     chunking = Chunking.for_model(model.config, options.chunk_samples, options.overlap_samples)
     gpus = [] if request.kind == "cpu" else providers.find_gpus()
-    failures = []
+    failures: list[str] = []
     for provider in _GPU_PROVIDERS[request.kind]:
         try:
+            if provider in options.dropped_providers:
+                raise DeviceError("it failed earlier")
             engine = _on_gpus(provider, _chosen(gpus, request), model, store, chunking, options)
-            break
+            return _with_warning(_proven(engine, store), failures)
         except DeviceError as error:
             if request.kind != "auto":
                 raise DeviceError(
                     f"The device {options.device} cannot be used: {error}. See docs/devices.md, "
                     "or choose the device auto or cpu."
                 ) from error
-            failures.append(f"{provider}: {error}")
-    else:
-        engine = _on_cpu(request, model, store, chunking, options)
-    # Without a GPU the CPU is what the user expects. With one, it is news.
-    if gpus and failures and (engine.provider == CPU or _in_build(TENSORRT)):
+            # Without a GPU the CPU is what the user expects, and many builds lack TensorRT.
+            if gpus and (provider == CUDA or _in_build(provider)):
+                failures.append(f"{provider}: {error}")
+    for precision in ("int8", "float32") if options.precision == "auto" else (options.precision,):
+        try:
+            engine = _on_cpu(request, model, store, chunking, replace(options, precision=precision))
+            return _with_warning(_proven(engine, store), failures)
+        except DeviceError as error:
+            failures.append(f"{precision} on the CPU: {error}")
+    raise DeviceError(f"{model.name} cannot run ({'; '.join(failures)}). Import it again.")
+
+
+def _with_warning(engine: Engine, failures: list[str]) -> Engine:
+    if failures:
         engine.warnings.append(
-            f"{model.name} runs on {engine.provider}, because of {'; '.join(failures)}. "
-            "See docs/devices.md."
+            f"{engine.model.name} runs on {engine.provider} in {engine.precision}, because of "
+            f"{'; '.join(failures)}. See docs/devices.md."
         )
+    return engine
+
+
+def _proven(engine: Engine, store: ModelStore) -> Engine:
+    stride = engine.chunking.stride
+    samples = engine.chunking.chunk_samples if engine.fixed_shape else _KNOWN_STEPS * stride
+    signal = known_answer.known_signal(samples)
+    reference = _cpu_session(store.graph(engine.model, "float32"))
+    expected = reference.run(None, {"signal": signal[:, None]})[0][0]
+    for _ in engine.sessions:  # they take turns
+        known_answer.check("it", engine.scores(signal)[0], expected)
     return engine
 
 
@@ -103,25 +127,28 @@ def _on_cpu(
     chunking: Chunking,
     options: EngineOptions,
 ) -> Engine:
-    precision = "int8" if options.precision == "auto" else options.precision
+    precision = options.precision
     if precision == "float16":
         raise UsageError("The precision float16 needs a GPU. On the CPU use int8 or float32.")
-    settings = _session_settings()
-    # Whole batches side by side use the cores far better than threads within one LSTM step.
-    settings.intra_op_num_threads = 1
-    settings.enable_mem_pattern = False  # it would keep a block of memory for every shape
-    graph = store.graph(model, precision)
-    try:
-        session = onnxruntime.InferenceSession(graph.read_bytes(), settings, providers=[CPU])
-    except Exception as error:
-        raise ModelError(
-            f"{graph} cannot be loaded: {cause(error)}. Delete it, and it will be made again."
-        ) from error
+    session = _cpu_session(store.graph(model, precision))
     batch_chunks = options.batch_chunks or max(1, _CPU_BATCH_SAMPLES // chunking.chunk_samples)
     provider = session.get_providers()[0]
     return Engine(
         model, chunking, provider, precision, batch_chunks, request.cpu_workers, [session]
     )
+
+
+def _cpu_session(graph: Path) -> Any:
+    settings = _session_settings()
+    # Whole batches side by side use the cores far better than threads within one LSTM step.
+    settings.intra_op_num_threads = 1
+    settings.enable_mem_pattern = False  # it would keep a block of memory for every shape
+    try:
+        return onnxruntime.InferenceSession(graph.read_bytes(), settings, providers=[CPU])
+    except Exception as error:
+        raise ModelError(
+            f"{graph} cannot be loaded: {cause(error)}. Delete it, and it will be made again."
+        ) from error
 
 
 def _on_gpus(
@@ -169,8 +196,7 @@ def _gpu_session(
         session = onnxruntime.InferenceSession(graph, settings, providers=stack, enable_fallback=0)
     session.disable_fallback()
     _confirm(session, provider)
-    if not np.isfinite(session.run(None, {"signal": np.zeros(shape, np.float32)[:, None]})).all():
-        raise DeviceError(f"{provider} gives scores that are not numbers")
+    session.run(None, {"signal": np.zeros(shape, np.float32)[:, None]})
     _confirm(session, provider)
     return session
 

@@ -10,3 +10,4 @@ class EngineOptions:
     chunk_samples: int | None = None
     overlap_samples: int | None = None
     batch_chunks: int | None = None
+    dropped_providers: tuple[str, ...] = ()  # that `auto` must pass over

@@ -4,7 +4,6 @@ import json
 import os
 import tempfile
 import time
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -62,13 +61,9 @@ def bench(
 def _measure(
     paths: list[Path], chooser: ModelChooser, options: EngineOptions, seconds: float, warn: bool
 ) -> dict[str, Any]:
-    from edged.basecall.caller import Basecaller
     from edged.pipeline.batch import BatchJob
 
     job = BatchJob(paths, chooser, options, warn_of_mismatch=warn)
-    for engine in job.engines:
-        with closing(Basecaller(engine)) as basecaller:
-            basecaller.warm_up()
     started = time.monotonic()
     with Path(os.devnull).open("w") as sink:
         while not job.tally.reads or time.monotonic() - started < seconds:

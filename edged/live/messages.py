@@ -64,6 +64,11 @@ class Prepared:
 
 
 @dataclass(frozen=True)
+class Unload:
+    model: Model
+
+
+@dataclass(frozen=True)
 class CallReads:
     task: int
     path: Path

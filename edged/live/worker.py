@@ -11,7 +11,7 @@ from edged.core.errors import DamagedInputError, EdgedError
 from edged.core.types import Call, Read
 from edged.live.child import Parent
 from edged.live.indexer import IDLE_SECONDS
-from edged.live.messages import Called, CallReads, Failed, Prepare, Prepared, Progress
+from edged.live.messages import Called, CallReads, Failed, Prepare, Prepared, Progress, Unload
 from edged.live.parcels import pack
 from edged.networks.store import Model, ModelStore
 from edged.reads.open_files import OpenFiles
@@ -33,8 +33,12 @@ class Worker:
             self._parent.send(Failed(error, model=request.model))
             return
         self._basecallers[request.model] = Basecaller(engine)
-        self._basecallers[request.model].warm_up()
-        self._parent.send(Prepared(request.model, engine.provider, engine.precision, []))
+        self._parent.send(
+            Prepared(request.model, engine.provider, engine.precision, engine.warnings)
+        )
+
+    def unload(self, model: Model) -> None:
+        self._basecallers.pop(model).close()
 
     def call(self, request: CallReads) -> None:
         try:
@@ -88,6 +92,8 @@ def main() -> None:
         request = parent.receive(IDLE_SECONDS)
         if isinstance(request, Prepare):
             worker.load(request)
+        elif isinstance(request, Unload):
+            worker.unload(request.model)
         elif isinstance(request, CallReads):
             # The parent sends only a few at a time. They overlap, which keeps the lanes full.
             threading.Thread(target=worker.call, args=[request], daemon=True).start()

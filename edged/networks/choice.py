@@ -29,10 +29,15 @@ class ModelChooser:
         self.fixed = None if self._tiers[0] in TIERS else self._named(request)
 
     def choose(self, run: RunInfo) -> Model:
+        model = self.best_of(candidates := self.candidates(run))
+        return model or candidates[0]
+
+    def candidates(self, run: RunInfo) -> list[Model]:
+        """One model or more: for `auto`, the newest of each installed tier, fastest first."""
         if self.fixed:
-            return self.fixed
+            return [self.fixed]
         if run.simulated:
-            return self._named(DEMO_MODEL)
+            return [self._named(DEMO_MODEL)]
         chemistry = load_catalogue().chemistry(run)
         if chemistry is None:
             raise ModelError(
@@ -40,8 +45,9 @@ class ModelChooser:
                 "folder in place of a tier; `edged models list` shows the names."
             )
         suitable = [model for model in self.store.installed() if chemistry.suits(model.config)]
-        if model := self.best_of(suitable):
-            return model
+        by_tier = ([m for m in suitable if tier_of(m.name) == tier] for tier in TIERS)
+        if models := [model for group in by_tier if (model := self.best_of(group))]:
+            return models
         raise ModelError(self._missing(chemistry))
 
     def best_of(self, candidates: list[Model]) -> Model | None:

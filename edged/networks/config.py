@@ -42,6 +42,11 @@ class Architecture:
     def transitions(self) -> int:
         return 1 << 2 * (self.state_length + 1)
 
+    @property
+    def weights_a_sample(self) -> float:
+        """In proportion to the arithmetic that a sample costs."""
+        return sum(map(math.prod, self.tensor_shapes().values())) / self.stride
+
     def lstm_prefix(self, layer: int) -> str:
         return f"{len(self.convolutions) + 1 + layer}.rnn"  # the permutation takes a number too
 

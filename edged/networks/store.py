@@ -104,6 +104,12 @@ class ModelStore:
                 durable.replace_file(path, graph)
         return path
 
+    def verify(self, model: Model) -> None:
+        if not self._is_intact(model):
+            raise ModelError(
+                f"{self._content(model.digest)} is damaged. Import {model.name} again."
+            )
+
     def engine_folder(self, key: str) -> Path:
         with self._writing():
             durable.make_folder(self.root / "engines" / key)

@@ -25,13 +25,14 @@ def gpu(monkeypatch):
             self.stack = dict(p if isinstance(p, tuple) else (p, {}) for p in providers)
             self.inner = real_session(graph, settings, providers=[CPU])
             self.disable_fallback = self.inner.disable_fallback
-            self.made.append(self)
+            self.is_gpu = CUDA in self.stack  # else it is the known-answer test's reference
+            self.made.extend([self] * self.is_gpu)
 
         def get_providers(self):  # as the real one does, it drops what fails to load
             return [*(name for name in self.stack if name in self.working), CPU]
 
         def run(self, names, inputs):
-            self.shapes.add(inputs["signal"].shape)
+            self.shapes.update([inputs["signal"].shape] * self.is_gpu)
             return self.inner.run(names, inputs)
 
     monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
