@@ -28,6 +28,23 @@ function runRow(run) {
   return row;
 }
 
+function showBoard({ board, governor }) {
+  const { battery, stale } = board;
+  const sensor = (id, value, text, note) => {
+    byId(`${id}-tile`).hidden = value === null && (!stale || id === "battery");
+    const origin = board.simulated ? "Simulated board" : "";
+    const notes = stale ? ["No current reading"] : [note, origin];
+    tile(id, value === null ? "Stale" : text(value), notes.filter(Boolean).join(". "));
+  };
+  const limit = board.throttle_celsius && `Throttles at ${board.throttle_celsius} °C`;
+  const hours = battery?.hours_left && `${battery.hours_left.toFixed(1)} h left`;
+  const cover = board.watts_cover === "GPU" ? "GPU only" : board.power_mode;
+  sensor("watts", board.watts, (watts) => `${watts.toFixed(1)} W`, cover);
+  sensor("celsius", board.celsius, (celsius) => `${celsius.toFixed(0)} °C`, limit);
+  sensor("battery", battery?.percent ?? null, (percent) => `${percent.toFixed(0)}%`, hours);
+  byId("governor").textContent = governor.action === "pace" ? governor.reason : "";
+}
+
 function show(status) {
   const { files, demo } = status;
   byId("simulated").hidden = !status.simulated;
@@ -50,6 +67,7 @@ function show(status) {
     short(status.backlog_samples),
     `Files: ${files.done} done, ${files.waiting} waiting, ${files.damaged} damaged`,
   );
+  showBoard(status);
   byId("identity-tile").hidden = !demo;
   if (demo) {
     const identity = demo.identity === null ? "–" : `${(100 * demo.identity).toFixed(1)}%`;

@@ -1,12 +1,13 @@
 """Arguments that several commands share."""
 
+import os
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from edged.core.locations import default_models_directory
+from edged.core.locations import SERVICE_SETTINGS, default_models_directory, default_state_directory
 from edged.networks.store import ModelStore
 
 
@@ -45,12 +46,29 @@ ModelsDirectory = Annotated[
 State = Annotated[
     Path | None, typer.Option("--state", help="The ledger's folder. Default: ~/.local/state/edged.")
 ]
-Config = Annotated[Path | None, typer.Option("--config", help="A TOML file of settings.")]
+Config = Annotated[
+    Path | None, typer.Option("--config", envvar="EDGED_CONFIG", help="A TOML file of settings.")
+]
 Port = Annotated[
     int | None, typer.Option("--port", min=0, max=65535, help="The dashboard's. Default: 8790.")
+]
+BoardRoot = Annotated[
+    Path | None, typer.Option("--board-root", help="A prefix for /sys and the board's other files.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def open_store(directory: Path | None) -> ModelStore:
     return ModelStore(directory or default_models_directory())
+
+
+def settings_file(config: Path | None) -> Path | None:
+    """For commands that look at a daemon: the installed service's file, unless another is named."""
+    return config or (SERVICE_SETTINGS if os.access(SERVICE_SETTINGS, os.R_OK) else None)
+
+
+def state_folder(state: Path | None, config: Path | None) -> Path:
+    from edged.core.settings import state_in
+
+    file = settings_file(config)
+    return state or (file and state_in(file)) or default_state_directory()

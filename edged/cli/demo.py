@@ -30,6 +30,7 @@ def demo(
 ) -> None:
     """Run the real daemon on a simulated MinION. Needs no network and no model."""
     from edged.core.settings import load_settings
+    from edged.simulate.board import BoardDesign, SimulatedSensors
     from edged.simulate.library import Library
     from edged.simulate.marking import Marker
     from edged.simulate.sequencer import Pace, play
@@ -63,9 +64,16 @@ def demo(
                     return
                 report()
 
-        log.info("This is a simulated MinION. Press Ctrl-C to stop; nothing is kept.")
+        design = BoardDesign(ambient_celsius=35, battery_watt_hours=100)
+        board = SimulatedSensors(design, lambda: daemon.busy_seconds)
+        log.info(
+            "This is a simulated MinION on a simulated board. Ctrl-C stops it; nothing is kept."
+        )
         deadline = time.monotonic() + seconds
-        with started_daemon(settings, extras=measured) as daemon, ThreadPoolExecutor(2) as pool:
+        with (
+            started_daemon(settings, extras=measured, sensors=board) as daemon,
+            ThreadPoolExecutor(2) as pool,
+        ):
             pace = Pace(channels=24, file_seconds=30, flush_reads=2)
             jobs = [
                 pool.submit(play, library.reads(), minknow, pace, stop),

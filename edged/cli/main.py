@@ -7,7 +7,19 @@ from typing import Annotated
 import typer
 
 from edged import __version__
-from edged.cli import basecaller, bench, demo, models, replay, run, status
+from edged.cli import (
+    basecaller,
+    battery,
+    bench,
+    demo,
+    doctor,
+    kiosk,
+    models,
+    replay,
+    run,
+    status,
+    system,
+)
 from edged.cli.terminal import start_logging
 from edged.core.errors import EdgedError
 
@@ -25,9 +37,13 @@ for command in (
     basecaller.basecaller,
     bench.bench,
     replay.replay,
+    doctor.doctor,
+    battery.battery,
+    kiosk.kiosk,
 ):
     app.command()(command)
 app.add_typer(models.app, name="models")
+app.add_typer(system.app, name="system")
 
 
 def _show_version(wanted: bool) -> None:
@@ -50,6 +66,7 @@ def main() -> None:
     try:
         app(prog_name="edged")
     except EdgedError as error:
+        start_logging()  # anew, so that no limit on the rate can swallow this message
         logging.getLogger(__name__).error("%s", error)
         for detail in error.details:
             logging.getLogger(__name__).info("  %s", detail)

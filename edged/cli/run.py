@@ -10,11 +10,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from edged.cli import arguments
+from edged.cli.terminal import limit_log_rate
 from edged.core.errors import UsageError
 
 if TYPE_CHECKING:
+    from edged.board.sensors import Sensors
     from edged.core.settings import Settings
     from edged.live.daemon import Daemon
+
+_STOP_SECONDS = 9
 
 log = logging.getLogger(__name__)
 
@@ -42,13 +46,14 @@ def run(
         typer.Option("--new-output", help="The output folder was removed on purpose: start anew."),
     ] = False,
     models_directory: arguments.ModelsDirectory = None,
+    board_root: arguments.BoardRoot = None,
 ) -> None:
     """Watch folders, call reads as they arrive, and serve the dashboard."""
     from edged.core.settings import load_settings
 
     flags = {"watch": watch or None, "output": output, "model": model, "device": device}
     flags |= {"state": state, "host": host, "models_directory": models_directory}
-    settings = load_settings(config, {**flags, "port": port})
+    settings = load_settings(config, {**flags, "port": port, "board_root": board_root})
     for folder in settings.watch:
         # A service outlives a share that is mounted late, so only a one-off job gives up.
         if folder.is_file() or (until_idle and not folder.is_dir()):
@@ -59,7 +64,10 @@ def run(
 
 @contextmanager
 def started_daemon(
-    settings: "Settings", new_output: bool = False, extras: Callable[[], dict[str, Any]] = dict
+    settings: "Settings",
+    new_output: bool = False,
+    extras: Callable[[], dict[str, Any]] = dict,
+    sensors: "Sensors | None" = None,
 ) -> Iterator["Daemon"]:
     """A daemon that is ready to run, with its dashboard up. `extras` adds to its status."""
     from edged.live import state_folder
@@ -67,15 +75,25 @@ def started_daemon(
     from edged.server.app import create_app
     from edged.server.serve import serve
 
+    limit_log_rate()
     with state_folder.claim(settings.state) as scratch:
-        daemon = Daemon(settings, scratch, new_output)
+        daemon = Daemon(settings, scratch, new_output, sensors)
+
+        def stop(number: int, frame: object) -> None:
+            daemon.stop()
+            if not signal.getitimer(signal.ITIMER_REAL)[0]:
+                signal.setitimer(signal.ITIMER_REAL, _STOP_SECONDS)
+
+        # SIGALRM's default action ends even a process that is stuck on a dead disk. That is as
+        # safe as any kill.
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: daemon.stop())
-        bulletin = daemon.bulletin
-        app = create_app(lambda: bulletin.status | extras(), lambda: bulletin.accounts.files)
-        url = serve(app, settings.host, settings.port)
+            signal.signal(number, stop)
+        url = serve(
+            create_app(daemon.bulletin, daemon.history, extras), settings.host, settings.port
+        )
         state_folder.announce(settings.state, url)
         log.info("Dashboard: %s", url)
         log.info("Watching %s", ", ".join(map(str, settings.watch)))
         log.info("Publishing in %s", settings.output)
         yield daemon
+    signal.setitimer(signal.ITIMER_REAL, 0)

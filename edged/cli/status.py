@@ -10,7 +10,6 @@ import typer
 from edged.cli import arguments
 from edged.cli.terminal import amount
 from edged.core.errors import EdgedError, cause
-from edged.core.locations import default_state_directory
 from edged.core.text import counted, printable
 
 _NO_ANSWER = (OSError, ValueError, KeyError, TypeError, http.client.HTTPException)
@@ -26,11 +25,10 @@ def status(
     as_json: arguments.Json = False,
 ) -> None:
     """Show the runs, and every file's fate. Reads the ledger if no daemon is running."""
-    from edged.core.settings import state_in
     from edged.live.offline import read_accounts
     from edged.live.state_folder import announced_url
 
-    state = state or (config and state_in(config)) or default_state_directory()
+    state = arguments.state_folder(state, config)
     url = f"http://127.0.0.1:{port}" if port else announced_url(state)
     report = None
     try:
@@ -64,6 +62,17 @@ def _ask(url: str) -> dict[str, Any]:
     return report
 
 
+def _board_lines(board: dict[str, Any], governor: dict[str, Any]) -> list[str]:
+    units = {"watts": "W", "celsius": "°C"}
+    known = [f"{board[name]:.1f} {unit}" for name, unit in units.items() if board[name] is not None]
+    if battery := board["battery"]:
+        hours = f", {battery['hours_left']:.1f} h left" if battery["hours_left"] else ""
+        known.append(f"battery {battery['percent']:.0f}%{hours}")
+    unknown = "the readings are stale" if board["stale"] else "no sensors"
+    label = " (simulated)" if board["simulated"] else ""
+    return [f"Board{label}: {', '.join(known) or unknown}", f"Governor: {governor['reason']}"]
+
+
 def _lines(report: dict[str, Any], every_file: bool) -> list[str]:
     lines = [f"State: {report['state']}"]
     if report.get("provider"):
@@ -74,6 +83,8 @@ def _lines(report: dict[str, Any], every_file: bool) -> list[str]:
         f"Not called: {report['skipped_reads']:,} too short or flat, "
         f"{report['repeated_reads']:,} repeated, {report['backlog_samples']:,} samples waiting",
     ]
+    if board := report.get("board"):
+        lines += _board_lines(board, report["governor"])
     for run in report["runs"]:
         label = " (simulated)" if run["simulated"] else ""
         lines.append(f"Run {run['name']}{label}: {run['state']}, {counted(run['reads'], 'read')}")

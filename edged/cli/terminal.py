@@ -1,31 +1,76 @@
 """Messages and progress on standard error: a bar on a terminal, plain lines in a log."""
 
 import logging
+import math
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from edged.core.text import printable
 
 _LOG_INTERVAL_SECONDS = 10
+_BURST_LINES = 100
+_SECONDS_A_LINE = 10
+_PRIORITIES = {logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3}  # syslog's
 
 log = logging.getLogger(__name__)
 
 
 class _Handler(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._to_journal = _is_journal()
+        self.allowance = math.inf  # lines that may still be written
+        self._counted_at = time.monotonic()
+        self._dropped = 0
+
     def emit(self, record: logging.LogRecord) -> None:
-        label = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
+        if math.isfinite(self.allowance):
+            earned = (time.monotonic() - self._counted_at) / _SECONDS_A_LINE
+            self.allowance, self._counted_at = (
+                min(self.allowance + earned, _BURST_LINES),
+                time.monotonic(),
+            )
+            if self.allowance < 1:
+                self._dropped += 1
+                return
+            self.allowance -= 1
         text = self.format(record) if record.exc_info else printable(record.getMessage())
+        if self._dropped:
+            text += f" ({self._dropped} more messages were not logged: see `edged status`.)"
+            self._dropped = 0
+        if self._to_journal:
+            label = f"<{_PRIORITIES.get(record.levelno, 3)}>"
+        else:
+            label = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
         # Looked up each time, because a progress bar redirects the stream while it shows.
-        sys.stderr.write(f"{label}{text}\n")
+        with suppress(OSError):  # a full log must not stop the work
+            sys.stderr.write(f"{label}{text}\n")
+
+
+def _is_journal() -> bool:
+    with suppress(OSError):
+        stream = os.fstat(2)
+        return os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"
+    return False
+
+
+_HANDLER = _Handler()
 
 
 def start_logging() -> None:
     logger = logging.getLogger("edged")
-    logger.handlers = [_Handler()]
+    _HANDLER.allowance = math.inf
+    logger.handlers = [_HANDLER]
     logger.setLevel(logging.INFO)
     logger.propagate = False
+
+
+def limit_log_rate() -> None:
+    """For the daemon, which runs for days and logs to flash."""
+    _HANDLER.allowance = _BURST_LINES
 
 
 def amount(value: float, unit: str) -> str:

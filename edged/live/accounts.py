@@ -119,6 +119,7 @@ def _describe(run: Run, verdicts: dict[File, Verdict], now: float) -> dict[str, 
             for name in ("experiment_name", "sample_id", "flow_cell_id", "sample_rate_hertz")
         },
         **{name: getattr(record, name) for name in _COUNTERS},
+        "inflow_samples_per_second": (rate := run.inflow.samples_per_second(now)) and round(rate),
         "published_files": record.published_files,
         "signal_files": sum(states.values()),
         "expected_signal_files": expected,

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from typing import Any
 
 from edged import __version__
@@ -22,12 +23,11 @@ log = logging.getLogger(__name__)
 class Bulletin:
     """`status` and `accounts` are replaced, never changed."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, extras: dict[str, Any]) -> None:
         self._fixed = {
             "version": __version__,
             "watching": [printable(str(folder)) for folder in settings.watch],
             "output": printable(str(settings.output)),
-            "board": {"watts": None, "celsius": None},
         }
         self.accounts: Accounts = take_accounts(None, 0.0)
         self.status: dict[str, Any] = {}
@@ -35,18 +35,23 @@ class Bulletin:
         self._counted_at = self._affordable_at = 0.0
         self._logged: set[Alert] = set()
         self._logged_reads, self._logged_at = -1, 0.0
-        self.update(0.0, "starting", None, 0.0, [], None, force=False)
+        self.updated_at = time.monotonic()
+        self.update(
+            self.updated_at, "starting", 0.0, [], None, extras, lambda run_id: {}, force=False
+        )
 
     def update(
         self,
         now: float,
         state: str,
-        provider: str | None,
         samples_per_second: float,
         alerts: list[Alert],
         inventory: Inventory | None,
+        extras: dict[str, Any],
+        energy: Callable[[str], dict[str, Any]],
         force: bool,
     ) -> None:
+        self.updated_at = now
         if inventory:
             revision = (id(inventory), inventory.revision, samples_per_second)
             # An idle daemon with many files counts them more rarely, to stay idle.
@@ -62,10 +67,11 @@ class Bulletin:
                 self._counted, self._counted_at = revision, now
         self.status = {
             "state": state,
-            "provider": provider,
             "samples_per_second": round(samples_per_second, 1),
             "alerts": [alert._asdict() for alert in (*alerts, *self.accounts.shown_alerts())],
             **self.accounts.totals,
+            "runs": [run | energy(run["run_id"]) for run in self.accounts.totals["runs"]],
+            **extras,
             **self._fixed,
         }
         self._log({*alerts, *self.accounts.alerts}, now, force)

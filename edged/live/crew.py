@@ -9,16 +9,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edged.basecall.options import EngineOptions
-from edged.basecall.providers import CPU, CUDA
+from edged.basecall.providers import CPU, CUDA, TENSORRT
 from edged.core.errors import DeviceError, EdgedError
 from edged.core.settings import Settings
 from edged.live.child import Child, Post
-from edged.live.messages import Called, CallReads, Died, Failed, Prepare, Prepared, Progress
+from edged.live.messages import Called, CallReads, Died, Failed, Prepare, Prepared, Progress, Unload
 from edged.networks.store import Model
 from edged.reads.signal_file import Entry
 
 _TASKS_AT_ONCE = 2  # one can be read and packed while the other is in the network
 _RETRY_SECONDS = 30
+_WANTED_SECONDS = 5
+_UNLOAD_SECONDS = 120
 _DEATHS_BEFORE_ALERT = 3
 
 log = logging.getLogger(__name__)
@@ -32,12 +34,17 @@ class EngineState:
     error: EdgedError | None = None
     failed_at: float = 0.0
     deaths: int = 0  # in a row, while building or loading
+    wanted_at: float = 0.0
+
+    def is_wanted(self, now: float) -> bool:
+        return now - self.wanted_at < _WANTED_SECONDS
 
 
 @dataclass
 class _Task:
     answer: Callable[[object], None]
     heard_at: float
+    model: Model
 
 
 class Crew:
@@ -53,6 +60,7 @@ class Crew:
         )
         self.engines: dict[Model, EngineState] = {}
         self.provider: str | None = None
+        self.warnings: list[str] = []
         self.worker: Child | None = None
         self.builder: Child | None = None
         self._building: Model | None = None
@@ -64,6 +72,10 @@ class Crew:
     @property
     def tasks(self) -> int:
         return len(self._tasks)
+
+    @property
+    def models_at_work(self) -> set[Model]:
+        return {task.model for task in self._tasks.values()}
 
     @property
     def has_room(self) -> bool:
@@ -81,6 +93,7 @@ class Crew:
 
     def load(self, model: Model) -> EngineState:
         state = self.build(model)
+        state.wanted_at = time.monotonic()
         if state.built and self.worker and not state.loaded and not state.loading:
             state.loading = True
             options = self._options
@@ -97,12 +110,8 @@ class Crew:
         """`answer` gets Progress, and at last Called, Failed or Died."""
         assert self.worker
         number = next(self._task_numbers)
-        self._tasks[number] = _Task(answer, time.monotonic())
+        self._tasks[number] = _Task(answer, time.monotonic(), model)
         self.worker.send(CallReads(number, path, entries, model, self._settings.publishing))
-
-    def ignore_answers(self) -> None:
-        for task in self._tasks.values():
-            task.answer = lambda reply: None
 
     def supervise(self, now: float) -> None:
         timeout = self._settings.basecalling.worker_timeout_seconds
@@ -111,6 +120,14 @@ class Crew:
                 self.worker = Child("worker", self._scratch, self._post, self._from_worker)
         elif any(now - task.heard_at > timeout for task in self._tasks.values()):
             self.worker.kill(f"it hung for {timeout:g} s")
+        elif sum(state.loaded for state in self.engines.values()) > 1:
+            # A tier that was tried and left would hold memory that MinKNOW may need.
+            loaded = [model for model, state in self.engines.items() if state.loaded]
+            oldest = min(loaded, key=lambda model: self.engines[model].wanted_at)
+            unused = now - self.engines[oldest].wanted_at > _UNLOAD_SECONDS
+            if unused and oldest not in self.models_at_work:
+                self.engines[oldest].loaded = False
+                self.worker.send(Unload(oldest))
 
     def _from_builder(self, message: object) -> None:
         assert self.builder
@@ -120,7 +137,7 @@ class Crew:
         if isinstance(message, Prepared):
             state.built, self.provider = message, self.provider or message.provider
         elif isinstance(message, Failed):
-            self._fail(state, message.error)
+            self._fail(self._building, message.error)
         elif isinstance(message, Died):
             self._blame(self._building, message)
 
@@ -129,6 +146,8 @@ class Crew:
             state = self.engines[message.model]
             state.loading, state.loaded, state.error, state.deaths = False, True, None, 0
             self.provider = message.provider
+            if message.warnings:
+                state.built = message
             log.info("%s on %s in %s", message.model.name, message.provider, message.precision)
         elif isinstance(message, Progress):
             self._tasks[message.task].heard_at = time.monotonic()
@@ -137,7 +156,7 @@ class Crew:
             self._tasks.pop(message.task).answer(message)
         elif isinstance(message, Failed):
             if message.model and (message.task is None or isinstance(message.error, DeviceError)):
-                self._fail(self.engines[message.model], message.error)
+                self._fail(message.model, message.error)
             if message.task is not None:
                 self._tasks.pop(message.task).answer(message)
                 # A GPU's context stays broken after an error; only a new process has a new one.
@@ -170,9 +189,22 @@ class Crew:
                 f"Loading {model.name} keeps failing ({death.how}). Look at the log, and try "
                 "another device or a smaller model."
             )
-            self._fail(state, error)
+            self._fail(model, error)
 
-    @staticmethod
-    def _fail(state: EngineState, error: EdgedError) -> None:
+    def _fail(self, model: Model, error: EdgedError) -> None:
+        state, dropped = self.engines[model], self._options.dropped_providers
+        # A builder that died cannot say which provider it had reached.
+        untried = (name for name in (TENSORRT, CUDA) if name not in dropped and state.deaths)
+        provider = state.built.provider if state.built else next(untried, CPU)
         state.built, state.loading, state.loaded = None, False, False
-        state.error, state.failed_at = error, time.monotonic()
+        if (
+            isinstance(error, DeviceError)
+            and self._options.device.lower() == "auto"
+            and provider != CPU
+        ):
+            if provider not in dropped:
+                self._options = replace(self._options, dropped_providers=(*dropped, provider))
+                self.warnings.append(f"{provider} is dropped until edged restarts. {error}")
+            state.deaths = 0
+        else:
+            state.error, state.failed_at = error, time.monotonic()

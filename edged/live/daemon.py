@@ -1,44 +1,47 @@
 """The main loop. One thread owns all the state; other threads post functions to it."""
 
-import logging
 import queue
-import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from edged.core.errors import StorageError
+from edged.board.sensors import MachineSensors, Sensors
 from edged.core.settings import Settings
 from edged.live.accounts import Alert
 from edged.live.bulletin import Bulletin
+from edged.live.calling_pass import CallingPass
 from edged.live.crew import Crew
 from edged.live.indexing import Indexing
-from edged.live.inventory import Inventory
-from edged.live.ledger import OutputSet
-from edged.live.publisher import LedgerBehindError, Publisher
 from edged.live.run_models import RunModels
 from edged.live.scheduler import Scheduler
-from edged.live.session import Session
+from edged.live.steward import Steward
 from edged.live.storage import Storage
+from edged.live.systemd import Notifier
 from edged.live.throughput import Throughput
+from edged.live.tiers import Demand
+from edged.live.tracked import Run
 from edged.live.watcher import Picture, Watcher
 from edged.networks.catalogue import DEMO_MODEL
 from edged.networks.choice import ModelChooser
-from edged.networks.store import ModelStore
+from edged.networks.store import Model, ModelStore
 
-_TICK_SECONDS = 0.25
-_STORAGE_CHECK_SECONDS = 1
-_STORAGE_RETRY_SECONDS = 2
+SECOND_PASS = "second_pass"  # its folder, in both the output and the state
+_TICK_SECONDS, _IDLE_TICK_SECONDS = 0.25, 0.5
 _WORKER_ALERT_SECONDS = 300
-_STORAGE_FAULTS = (StorageError, LedgerBehindError, sqlite3.Error, OSError)
-
-log = logging.getLogger(__name__)
 
 
 class Daemon:
-    def __init__(self, settings: Settings, scratch: Path, new_output: bool = False) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        scratch: Path,
+        new_output: bool = False,
+        sensors: Sensors | None = None,
+    ) -> None:
         self._settings = settings
+        self._systemd = Notifier()
         store = ModelStore(settings.models_directory)
         chooser = ModelChooser(settings.model, store)
         # Before any run has asked for a model, the demo's small one proves the device.
@@ -47,21 +50,33 @@ class Daemon:
         self._device_proven = False
         # Bounded by its senders: a child has a few tasks at most, the watcher one picture.
         self._posted: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        timeout_seconds = settings.basecalling.worker_timeout_seconds
-        self._indexing = Indexing(scratch, self._posted.put, timeout_seconds)
-        self._crew = Crew(settings, scratch, self._posted.put)
-        self._models = RunModels(chooser)
+        post = self._posted.put
+        self._indexing = Indexing(scratch, post, settings.basecalling.worker_timeout_seconds)
+        self._crew = Crew(settings, scratch, post)
         self._throughput = Throughput()
-        self._watcher = Watcher(settings, self._posted.put, self._see)
-        self._storage = Storage(settings, new_output)
+        self._watcher = Watcher(settings, post, self._see)
+        sensors = sensors or MachineSensors(settings.board_root, settings.output)
+        self._steward = Steward(settings, sensors, post)
+        self.history = self._steward.history
+
+        self._models = [self._run_models(chooser)]
+        self._first = self._make_pass(settings, new_output, self._models[0], lambda run: True)
+        self._second: CallingPass | None = None
+        if settings.second_pass_model:
+            self._models.append(self._run_models(ModelChooser(settings.second_pass_model, store)))
+            folders = {name: getattr(settings, name) / SECOND_PASS for name in ("output", "state")}
+            own = settings.model_copy(update=folders)
+            self._second = self._make_pass(
+                own, new_output, self._models[1], self._needs_second_pass
+            )
+        self._passes = [self._first, *filter(None, [self._second])]
+
         self._picture: Picture | None = None
-        self._session: Session | None = None
-        self._fault: StorageError | None = None  # needs the storage opened again
-        self._full: StorageError | None = None  # passes when there is room
-        self._storage_due_at = 0.0
-        self._is_first_session = True
         self._stopping = False
-        self.bulletin = Bulletin(settings)
+        self._accounted_at = time.monotonic()
+        self._models_at_work: set[Model] = set()
+        self.busy_seconds = 0.0
+        self.bulletin = Bulletin(settings, self._extras(time.monotonic(), 0))
 
     def stop(self) -> None:
         """Safe from any thread, and from a signal handler."""
@@ -71,40 +86,73 @@ class Daemon:
     def run(self, until_idle: bool = False) -> int:
         """Returns the exit code."""
         try:
+            self._systemd.send("READY=1")  # the dashboard is up, and an engine may take minutes
             self._watcher.start()
+            self._steward.start()
             self._supervise(time.monotonic())
-            self._guarded(self._open_storage)
-            if until_idle and self._fault:
-                raise self._fault
+            self._first.mind_storage(time.monotonic())
+            if until_idle and self._first.fault:
+                raise self._first.fault
             while not self._stopping and not (until_idle and self._is_idle()):
                 self._turn()
-            self._guarded(self._flush)
+            self._systemd.send("STOPPING=1")
+            self._flush()
             self._report(time.monotonic(), force=True)
             failed = self.bulletin.accounts.failures or (self._picture and self._picture.problems)
-            return int(until_idle and bool(failed or self._fault or not self._is_idle()))
+            return int(until_idle and bool(failed or not self._is_idle()))
         finally:
             self._watcher.stop()
             children = (self._crew.worker, self._crew.builder, self._indexing.child)
             for child in filter(None, children):
                 child.stop()
                 child.wait(1)
-            self._storage.close()
+            self._steward.stop()
+            for calling_pass in self._passes:
+                calling_pass.storage.close()
 
     def _turn(self) -> None:
-        hurried = self._session and self._session.scheduler.wants_step
+        tick_seconds = (
+            _IDLE_TICK_SECONDS if self.bulletin.status["state"] == "idle" else _TICK_SECONDS
+        )
         with suppress(queue.Empty):
-            self._guarded(self._posted.get(timeout=0 if hurried else _TICK_SECONDS))
+            self._posted.get(
+                timeout=0 if any(p.wants_step for p in self._passes) else tick_seconds
+            )()
         # Whatever came during a slow write is heard before anyone is judged to have hung.
         for _ in range(self._posted.qsize()):
-            self._guarded(self._posted.get())
+            self._posted.get()()
         now = time.monotonic()
+        self._account(now)
+        self._steward.observe(now, self._active_runs, self._flush)
         self._supervise(now)
-        if now >= self._storage_due_at:
-            self._guarded(
-                self._check_storage if self._session and not self._fault else self._open_storage
-            )
-        self._guarded(self._work)
+        self._first.mind_storage(now)
+        self._first.work(self._may_call)
+        # Its folder is inside the first's, so it must not be made while that is away.
+        if self._second and self._first.session and not self._first.fault:
+            self._second.mind_storage(now)
+            self._second.work(lambda: self._may_call() and not self._first.has_work())
+        self._models_at_work = self._crew.models_at_work
         self._report(time.monotonic())
+        self._systemd.ping()
+
+    def _account(self, now: float) -> None:
+        seconds, self._accounted_at = now - self._accounted_at, now
+        self.busy_seconds += seconds * bool(self._models_at_work)
+        self._steward.governor.spend(seconds, bool(self._models_at_work))
+        self._throughput.task_share = self._steward.governor.task_share
+        self._throughput.spend(self._models_at_work, seconds)
+
+    def _may_call(self) -> bool:
+        governor = self._steward.governor
+        # One task at a time makes the bursts of heat shorter.
+        crowded = (
+            governor.decision.action == "pace" and governor.allowed_share < 0.8 and self._crew.tasks
+        )
+        return self._is_started and governor.may_work and not crowded
+
+    @property
+    def _is_started(self) -> bool:
+        return self._picture is not None and self._device_proven and self._steward.has_observed
 
     def _supervise(self, now: float) -> None:
         self._indexing.supervise(now)
@@ -115,104 +163,123 @@ class Daemon:
                 raise engine.error
             self._device_proven |= engine.loaded if self._preload else engine.built is not None
 
-    def _work(self) -> None:
-        if self._session and self._picture:
-            now, running = time.monotonic(), not (self._fault or self._full)
-            if running:  # first, so that no work is started while publishing keeps failing
-                self._session.publish_due(now)
-            self._session.scheduler.step(now, may_call=running and self._device_proven)
-
-    def _flush(self) -> None:
-        if self._session and not self._fault:
-            self._session.publish_due(time.monotonic(), everything=True)
-
     def _see(self, picture: Picture) -> None:
         self._picture = picture
-        if self._session:
-            self._session.inventory.see(picture, time.monotonic())
+        for calling_pass in self._passes:
+            calling_pass.see(picture)
 
-    def _open_storage(self) -> None:
-        self._storage_due_at = time.monotonic() + _STORAGE_RETRY_SECONDS
-        try:
-            self._begin_session(*self._storage.open())
-        except StorageError as error:
-            self._fault = error
-            if self._session is None and (known := self._storage.known_set()):
-                self._begin_session(known, None)
-        else:
-            self._fault = None
-            self._check_storage()
-
-    def _check_storage(self) -> None:
-        assert self._session
-        assert self._session.publisher
-        self._storage_due_at = time.monotonic() + _STORAGE_CHECK_SECONDS
-        self._storage.folder.confirm(self._session.publisher.marker)
-        roots = self._picture.roots.values() if self._picture else ()
-        self._full = self._storage.folder.lack_of_room({device for device, _ in roots})
-
-    def _begin_session(self, ledger: OutputSet, publisher: Publisher | None) -> None:
-        self._end_session()
-        inventory = Inventory(ledger, self._settings.watching.abandoned_after_seconds)
-        if self._is_first_session:
-            inventory.give_second_chances()
-        self._is_first_session = False
-        scheduler = Scheduler(
-            ledger, inventory, self._indexing, self._crew, self._models, self._throughput
-        )
-        self._session = Session(self._settings, ledger, inventory, scheduler, publisher)
-        if self._picture:
-            inventory.see(self._picture, time.monotonic())
-
-    def _end_session(self) -> None:
-        self._session = None
-        self._indexing.ignore_answer()
-        self._crew.ignore_answers()
-
-    def _guarded(self, action: Callable[[], None]) -> None:
-        """After a storage fault nothing in memory is trusted: all is loaded as at a start."""
-        try:
-            action()
-        except _STORAGE_FAULTS as error:
-            self._end_session()
-            self._fault = self._storage.digest(error)
-            self._storage_due_at = time.monotonic() + (_STORAGE_RETRY_SECONDS if self._fault else 0)
-
-    def _has_work(self) -> bool:
-        if self._session is None:
-            return False
-        inventory, scheduler = self._session.inventory, self._session.scheduler
-        return bool(self._crew.tasks) or any(map(scheduler.has_work, inventory.runs.values()))
+    def _flush(self) -> None:
+        for calling_pass in self._passes:
+            calling_pass.flush()
 
     def _is_idle(self) -> bool:
-        if not (self._session and self._picture and self._device_proven) or self._fault:
-            return False
-        inventory = self._session.inventory
-        unexamined = (f for f in inventory.unsettled if f.changed or f.suspect or not f.surveyed)
-        held_up = self._full and any(run.staged for run in inventory.runs.values())
-        return not (self._has_work() or held_up or any(unexamined))
+        return self._is_started and not self._crew.tasks and all(p.is_idle() for p in self._passes)
 
-    def _report(self, now: float, force: bool = False) -> None:
-        errors = [error for error in (self._fault, self._full) if error]
-        alerts = [Alert("error", str(error)) for error in errors]
+    def _make_pass(
+        self,
+        settings: Settings,
+        new_output: bool,
+        models: RunModels,
+        accepts: Callable[[Run], bool],
+    ) -> CallingPass:
+        shared = (self._indexing, self._crew, models, self._throughput, accepts)
+        return CallingPass(
+            settings,
+            Storage(settings, new_output, self._stay_alive),
+            lambda ledger, inventory, guard: Scheduler(ledger, inventory, *shared, guard),
+        )
+
+    def _stay_alive(self) -> None:
+        self.bulletin.updated_at = time.monotonic()
+        self._systemd.ping()
+
+    def _run_models(self, chooser: ModelChooser) -> RunModels:
+        speed, record = self._throughput.speed, self._steward.record
+        return RunModels(chooser, self._crew, self._demand, speed, record)
+
+    def _needs_second_pass(self, run: Run) -> bool:
+        """Once the run is over, if there is power to spare and the model would be another."""
+        now = time.monotonic()
+        if run.is_live(now) or not self._steward.has_power_to_spare or not run.record.info:
+            return False
+        model = self._models[1].choose(run.record.info, now)
+        used = {r.record.model for r in self._first.runs if r.record.run_id == run.record.run_id}
+        return not (isinstance(model, Model) and used == {model.name})
+
+    def _active_runs(self) -> list[Run]:
+        now = time.monotonic()
+        return [run for run in self._first.runs if run.is_live(now) or self._first.has_work(run)]
+
+    def _inflow(self, now: float) -> float | None:
+        live = [run.inflow.samples_per_second(now) for run in self._first.runs if run.is_live(now)]
+        return None if None in live else sum(filter(None, live))
+
+    def _demand(self) -> Demand:
+        runs = self.bulletin.status["runs"]
+        return Demand(
+            self._inflow(time.monotonic()),
+            sum(run["backlog_samples"] for run in runs if run["live"]),
+            self._steward.governor.allowed_share,
+            self._settings.power.profile == "battery",
+        )
+
+    def _extras(self, now: float, backlog_samples: int) -> dict[str, Any]:
+        """The work's forecast, the board, and the second pass."""
+        used = max(self._crew.engines, key=lambda m: self._crew.engines[m].wanted_at, default=None)
+        speed = used and self._throughput.speed(used)
+        gain = speed and speed * self._steward.governor.allowed_share - (self._inflow(now) or 0)
+        work_hours = backlog_samples / gain / 3600 if gain and gain > 0 else None
+        work_hours = work_hours if backlog_samples else 0.0
+        second = self._second and {
+            "output": str(self._second.storage.folder.root),
+            "reads": sum(run.record.reads for run in self._second.runs),
+            "working": self._second.has_work(),
+        }
+        return {
+            "provider": self._crew.provider,
+            "work_hours_left": work_hours and round(work_hours, 4),
+            "second_pass": second,
+            **self._steward.status(now, work_hours),
+        }
+
+    def _alerts(self, now: float) -> list[Alert]:
+        alerts = [Alert("error", str(error)) for error in self._first.errors]
         if self._indexing.failed_starts >= 3:
             alerts.append(Alert("error", "The process that reads files cannot start. See the log."))
-        warnings = [*(self._picture.problems if self._picture else ()), *self._storage.notices]
-        warnings += self._models.warnings
+        warnings = [*(self._picture.problems if self._picture else ()), *self._crew.warnings]
+        warnings += [notice for each in self._passes for notice in each.storage.notices]
+        warnings += [warning for models in self._models for warning in models.warnings]
         for engine in self._crew.engines.values():
             warnings += engine.built.warnings if engine.built else ()
+            if engine.error and not engine.is_wanted(now):  # else the run that waits says so
+                warnings.append(f"A model is passed over. {engine.error}")
         if self._crew.deaths and now - self._crew.deaths[-1][0] < _WORKER_ALERT_SECONDS:
             warnings.append("A worker stopped and was replaced. Its reads are called again.")
-        alerts += [Alert("warning", warning) for warning in warnings]
+        if self._second and not self._first.errors:
+            blocked = (part.blocked for run in self._second.runs for part in run.queue[:1])
+            reasons = dict.fromkeys(filter(None, (*self._second.errors, *blocked)))
+            warnings += [f"The second pass is waiting. {reason}" for reason in reasons]
+        return [*alerts, *self._steward.alerts(now), *(Alert("warning", text) for text in warnings)]
 
-        if errors:
+    def _report(self, now: float, force: bool = False) -> None:
+        if self._first.errors or self._steward.governor.paused:
             state = "paused"
-        elif not (self._picture and self._device_proven):
+        elif not self._is_started:
             state = "starting"
-        elif self._has_work():
+        elif self._crew.tasks or any(each.has_work() for each in self._passes):
             state = "basecalling"
         else:
-            state = "error" if any(e.error for e in self._crew.engines.values()) else "idle"
-        inventory = self._session.inventory if self._session and self._picture else None
-        rate = self._throughput.samples_per_second(now)
-        self.bulletin.update(now, state, self._crew.provider, rate, alerts, inventory, force)
+            engines = self._crew.engines.values()
+            state = "error" if any(e.error and e.is_wanted(now) for e in engines) else "idle"
+        session = self._first.session if self._picture else None
+        self.bulletin.update(
+            now,
+            state,
+            self._throughput.samples_per_second(now),
+            self._alerts(now),
+            session.inventory if session else None,
+            self._extras(now, self.bulletin.status["backlog_samples"]),
+            self._steward.energy.of,
+            force,
+        )
+        self._systemd.show(state.capitalize())

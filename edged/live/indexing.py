@@ -23,19 +23,11 @@ class Indexing:
     def free(self) -> bool:
         return self._ready and self._answer is None
 
-    @property
-    def busy(self) -> bool:
-        return self._answer is not None
-
     def ask(self, request: Survey | ListReads, answer: Callable[[object], None]) -> None:
         """`answer` gets the reply, or Died."""
         assert self.child
         self._answer, self._heard_at = answer, time.monotonic()
         self.child.send(request)
-
-    def ignore_answer(self) -> None:
-        if self._answer:
-            self._answer = lambda reply: None
 
     def supervise(self, now: float) -> None:
         if self.child is None:

@@ -31,6 +31,7 @@ class Inventory:
         now = time.monotonic()
         self.runs = {r.id: Run(r, ledger.staged(r.id)) for r in ledger.load(RunRecord)}
         for run in self.runs.values():
+            run.bases_at_start = run.record.bases
             if run.record.reads:
                 run.first_call_at = now - run.record.active_seconds
         by_id = {record.id: File(record, changed_at=now) for record in ledger.load(FileRecord)}
@@ -145,9 +146,10 @@ class Inventory:
         if result.parcels and run.first_call_at is None:
             run.first_call_at = now
         passed = [parcel for parcel in result.parcels if parcel.stream == "pass"]
+        models = (*run.record.model.split(", "), *(parcel.model for parcel in result.parcels))
         totals = replace(
             run.record,
-            model=result.parcels[0].model if result.parcels else run.record.model,
+            model=", ".join(filter(None, dict.fromkeys(models))),
             reads=run.record.reads + sum(parcel.reads for parcel in result.parcels),
             bases=run.record.bases + sum(parcel.bases for parcel in result.parcels),
             pass_reads=run.record.pass_reads + sum(parcel.reads for parcel in passed),
@@ -231,6 +233,7 @@ class Inventory:
         elif part.record.end_row >= extent.end_row:
             return False
         reads, samples, end_row = extent
+        part.run.inflow.add(time.monotonic(), samples - part.record.samples)
         part.record = self._ledger.save(
             replace(part.record, reads=reads, samples=samples, end_row=end_row)
         )

@@ -6,7 +6,7 @@ import os
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from edged.core import durable
 from edged.core.errors import cause
 from edged.core.text import identifier
 from edged.live.ledger import Ledger, OutputSet
+from edged.live.output_folder import MARKER
 from edged.live.publisher import reveal
 from edged.live.records import RunRecord
 from edged.live.run_files import RunFiles, file_names, is_our_summary, parse_summary_row
@@ -29,18 +30,25 @@ log = logging.getLogger(__name__)
 Row = dict[str, str]
 
 
-def rebuild(ledger: Ledger, root: Path, marker: str, was_marked: bool) -> OutputSet:
-    """All or nothing. In a folder that was never marked, only our own summaries are believed."""
+def rebuild(
+    ledger: Ledger, root: Path, marker: str, was_marked: bool, alive: Callable[[], None]
+) -> OutputSet:
+    """All or nothing. In a folder that was never marked, only our own summaries are believed.
+
+    It can take minutes, so it calls `alive` as it goes.
+    """
     with ledger.transaction():
         output_set = ledger.add_set(marker)
         for files in sorted(_find_runs(root, was_marked), key=lambda f: (f.folder, f.stem)):
-            _rebuild_run(output_set, root, files)
+            _rebuild_run(output_set, root, files, alive)
     return output_set
 
 
 def _find_runs(root: Path, was_marked: bool) -> set[RunFiles]:
     runs = set()
-    for folder, _, names in os.walk(root):
+    for folder, subfolders, names in os.walk(root):
+        # A folder with a marker of its own, such as a second pass, is another output.
+        subfolders[:] = [name for name in subfolders if not any(Path(folder, name).glob(MARKER))]
         for path in (Path(folder, name) for name in names):
             if (found := _SUMMARY_NAME.fullmatch(path.name)) and is_our_summary(path):
                 runs.add(RunFiles(path.parent, found[1]))
@@ -50,7 +58,7 @@ def _find_runs(root: Path, was_marked: bool) -> set[RunFiles]:
     return {files for files in runs if files.folder.is_relative_to(root)}
 
 
-def _rebuild_run(ledger: OutputSet, root: Path, files: RunFiles) -> None:
+def _rebuild_run(ledger: OutputSet, root: Path, files: RunFiles, alive: Callable[[], None]) -> None:
     files.sync()
     visible, hidden = files.batches()
     # Renames come after the commit, so one visible file proves that its whole batch was committed.
@@ -63,19 +71,20 @@ def _rebuild_run(ledger: OutputSet, root: Path, files: RunFiles) -> None:
     void, listed = {name.name for name in abandoned}, set[str]()
     lines = rows = 0
     for row in _listed_rows(path, void):
+        alive()
         lines += 1
         if row:
             rows += 1
             listed |= file_names(row)
     unlisted = {name for name in visible if name.name not in listed}
     if unlisted or lines != rows + 1 or not rows:
-        _rewrite_summary(path, void, _rows_from_calls(unlisted, files.folder))
+        _rewrite_summary(path, void, _rows_from_calls(unlisted, files.folder), alive)
     for name in abandoned:
         name.hidden_path(files.folder).unlink()
     if not path.exists():
         return
 
-    totals, last = Counter[str](), Row()
+    totals, last, models = Counter[str](), Row(), dict[str, None]()
 
     def read_ids() -> Iterator[str]:
         nonlocal last
@@ -83,6 +92,8 @@ def _rebuild_run(ledger: OutputSet, root: Path, files: RunFiles) -> None:
             for prefix in ("", "pass_") if last["passes_filtering"].upper() == "TRUE" else ("",):
                 totals[f"{prefix}reads"] += 1
                 totals[f"{prefix}bases"] += int(last["sequence_length_template"])
+            alive()
+            models[last["basecall_model"]] = None
             yield last["parent_read_id"]
 
     ledger.add_reads(read_ids(), may_be_known=True)
@@ -94,7 +105,7 @@ def _rebuild_run(ledger: OutputSet, root: Path, files: RunFiles) -> None:
             folder=files.folder.relative_to(root),
             stem=files.stem,
             run_id=last.get("run_id", ""),
-            model=last.get("basecall_model", ""),
+            model=", ".join(filter(None, models)),
             reads=totals["reads"],
             bases=totals["bases"],
             pass_reads=totals["pass_reads"],
@@ -115,11 +126,14 @@ def _listed_rows(path: Path, void: set[str]) -> Iterator[Row | None]:
                 yield row if row and void.isdisjoint(file_names(row)) else None
 
 
-def _rewrite_summary(path: Path, void: set[str], added: Iterator[Row]) -> None:
+def _rewrite_summary(
+    path: Path, void: set[str], added: Iterator[Row], alive: Callable[[], None]
+) -> None:
     temporary = path.with_name(f".{path.name}.new")
     with temporary.open("wb") as file:
         file.write(summary.HEADER)
         for row in itertools.chain(filter(None, _listed_rows(path, void)), added):
+            alive()
             file.write(("\t".join(row.get(name, "") for name in summary.COLUMNS) + "\n").encode())
         has_rows = file.tell() > len(summary.HEADER)
     if has_rows:

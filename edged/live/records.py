@@ -14,7 +14,7 @@ class RunRecord:
     run_id: str = ""
     provisional: bool = False  # the folder was inferred from a file in MinKNOW's temporary tree
     info: RunInfo | None = None  # None after a rebuild, until its signal is seen again
-    model: str = ""
+    model: str = ""  # every model that has called part of it, with commas between
     reads: int = 0  # called, whether published yet or not
     bases: int = 0
     pass_reads: int = 0

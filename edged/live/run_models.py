@@ -1,28 +1,70 @@
-"""Each run's model. A run that has none asks again, so it starts when one is installed."""
+"""Each run's model. It is chosen again every few seconds, as models, inflow and heat change."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from edged.core.errors import EdgedError
 from edged.core.types import RunInfo
+from edged.live.crew import Crew
+from edged.live.tiers import Demand, choose_tier
 from edged.networks.choice import ModelChooser, mismatch
 from edged.networks.store import Model
 
 _ASK_AGAIN_SECONDS = 2
 
 
-class RunModels:
-    def __init__(self, chooser: ModelChooser) -> None:
-        self._chooser = chooser
-        self._choices: dict[RunInfo, tuple[Model | EdgedError, float]] = {}
-        self.warnings: list[str] = []
+@dataclass
+class _Choice:
+    outcome: Model | EdgedError
+    made_at: float
+    checked_at: float
 
-    def choose(self, run: RunInfo, now: float) -> Model | EdgedError:
-        choice, asked_at = self._choices.get(run, (None, 0.0))
-        if isinstance(choice, Model) or (choice and now - asked_at < _ASK_AGAIN_SECONDS):
-            return choice
-        try:
-            choice = self._chooser.choose(run)
-            if warning := mismatch(choice, run):
-                self.warnings.append(warning)
-        except EdgedError as error:
-            choice = error.with_traceback(None)
-        self._choices[run] = (choice, now)
-        return choice
+
+class RunModels:
+    def __init__(
+        self,
+        chooser: ModelChooser,
+        crew: Crew,
+        demand: Callable[[], Demand],
+        speed: Callable[[Model], float | None],
+        record: Callable[[str, str], None],
+    ) -> None:
+        self._chooser, self._crew = chooser, crew
+        self._demand, self._speed, self._record = demand, speed, record
+        self._choices: dict[RunInfo, _Choice] = {}
+        self.warnings: dict[str, None] = {}
+
+    def choose(self, run: RunInfo, now: float, used_names: str = "") -> Model | EdgedError:
+        """`used_names` are the models that the ledger records for the run."""
+        choice = self._choices.get(run)
+        if choice is None or now - choice.checked_at >= _ASK_AGAIN_SECONDS:
+            try:
+                outcome: Model | EdgedError = self._reconsider(run, choice, now, used_names)
+            except EdgedError as error:
+                outcome = error.with_traceback(None)
+            made_at = choice.made_at if choice and choice.outcome == outcome else now
+            choice = self._choices[run] = _Choice(outcome, made_at, now)
+        return choice.outcome
+
+    def _reconsider(
+        self, run: RunInfo, choice: _Choice | None, now: float, used_names: str
+    ) -> Model:
+        current = choice.outcome if choice and isinstance(choice.outcome, Model) else None
+        if current and run.simulated:
+            return current
+        installed, engines = self._chooser.candidates(run), self._crew.engines
+        tiers = [m for m in installed if m not in engines or not engines[m].error] or installed
+        model = tiers[0]
+        if len(tiers) > 1:
+            last = current or next((m for m in tiers if m.name in used_names.split(", ")), None)
+            stayed_seconds = now - choice.made_at if choice else 0.0
+            model, reason = choose_tier(tiers, last, stayed_seconds, self._demand(), self._speed)
+            # An engine can take minutes to build, and meanwhile the run goes on as it is.
+            if current and current in tiers and not self._crew.load(model).loaded:
+                return current
+            if model != current:
+                because = reason or "it was in use before"
+                self._record("model", f"Run {run.run_id[:8]} uses {model.name}: {because}.")
+        if warning := mismatch(model, run):
+            self.warnings[warning] = None
+        return model

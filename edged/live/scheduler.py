@@ -2,8 +2,8 @@
 
 import itertools
 import time
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 from edged.core.errors import DamagedInputError, DeviceError
 from edged.live.crew import Crew
@@ -39,23 +39,26 @@ class Scheduler:
         crew: Crew,
         models: RunModels,
         throughput: Throughput,
+        accepts: Callable[[Run], bool],
+        guard: Callable[[Callable[[], None]], None],
     ) -> None:
         self._ledger, self._inventory = ledger, inventory
         self._indexing, self._crew, self._models = indexing, crew, models
-        self._throughput = throughput
+        self._throughput, self._accepts = throughput, accepts
+        self._guard = guard
+        self.retired = False  # its session is over, and answers to it are ignored
         self._turns = itertools.count(1)
         self._listed_last = False
         self._running: set[Unit] = set()
         self.wants_step = False  # there is more to do, and no message will say so
 
-    def step(self, now: float, may_call: bool) -> None:
+    def step(self, now: float, may_call: Callable[[], bool]) -> None:
         self.wants_step = False
-        if may_call:
-            for _ in range(_REPEAT_UNITS_A_STEP):
-                if not self._crew.has_room or not self._start_unit(now):
-                    break
-            else:
-                self.wants_step = True
+        for _ in range(_REPEAT_UNITS_A_STEP):
+            if not (self._crew.has_room and may_call() and self._start_unit(now)):
+                break
+        else:
+            self.wants_step = True
         if self._indexing.free:
             # By turns, so that neither a long backlog nor a busy worker starves the other.
             jobs = [self._start_listing, self._start_survey]
@@ -65,12 +68,16 @@ class Scheduler:
                     break
 
     def has_work(self, run: Run) -> bool:
-        return any(part.file.workable and not part.blocked for part in run.queue)
+        workable = (part.file.workable and not part.blocked for part in run.queue)
+        return any(workable) and self._accepts(run)
+
+    def _answer(self, handle: Callable[..., None], *context: object) -> Callable[[object], None]:
+        return lambda reply: None if self.retired else self._guard(lambda: handle(*context, reply))
 
     def _candidates(self, now: float) -> list[tuple[Part, Model]]:
         """The next few parts of each run. Live runs come first, and equals take turns."""
         found: list[tuple[Part, Model]] = []
-        waiting = (run for run in self._inventory.runs.values() if run.queue)
+        waiting = (run for run in self._inventory.runs.values() if run.queue and self._accepts(run))
         for run in sorted(waiting, key=lambda run: (not run.is_live(now), run.last_turn)):
             unsent = (p for p in run.queue if p.listed or p.listed_to_row < p.record.end_row)
             with_models = ((p, self._model_for(p, now)) for p in unsent if p.file.workable)
@@ -79,7 +86,7 @@ class Scheduler:
         return found
 
     def _model_for(self, part: Part, now: float) -> Model | None:
-        choice = self._models.choose(part.record.info, now)
+        choice = self._models.choose(part.record.info, now, part.run.record.model)
         error = self._crew.load(choice).error if isinstance(choice, Model) else choice
         if part.blocked != (blocked := str(error or "")):
             part.blocked = blocked
@@ -90,7 +97,7 @@ class Scheduler:
         file = self._inventory.next_survey(now)
         if file and file.sighting:
             self._indexing.ask(
-                Survey(file.record.path), partial(self._surveyed, file, file.sighting)
+                Survey(file.record.path), self._answer(self._surveyed, file, file.sighting)
             )
         return file is not None
 
@@ -110,7 +117,7 @@ class Scheduler:
             if len(part.listed) < _LOW_ON_ENTRIES and part.listed_to_row < record.end_row:
                 path = part.file.record.path
                 request = ListReads(path, record.info, part.listed_to_row, record.end_row)
-                self._indexing.ask(request, partial(self._listed, part, request))
+                self._indexing.ask(request, self._answer(self._listed, part, request))
                 return True
         return False
 
@@ -159,7 +166,7 @@ class Scheduler:
             part.run.last_turn = next(self._turns)
             if unit.entries:
                 self._running.add(unit)
-                answer = partial(self._answered, unit, model, now)
+                answer = self._answer(self._answered, unit, model, now)
                 self._crew.call(part.file.record.path, unit.entries, model, answer)
             else:
                 unit.result = Called(0)
@@ -195,7 +202,7 @@ class Scheduler:
     def _answered(self, unit: Unit, model: Model, started: float, reply: object) -> None:
         if isinstance(reply, Progress):
             unit.reported_samples += reply.samples
-            self._throughput.add(reply.samples)
+            self._throughput.add(model, reply.samples)
             return
         self._running.discard(unit)
         part = unit.part

@@ -11,6 +11,7 @@ from edged.core.errors import UsageError, cause
 
 _LOCK = "daemon.lock"
 _ADDRESS = "daemon.url"
+_BATTERY_LEVEL = "battery-level"
 
 
 @contextmanager
@@ -51,4 +52,24 @@ def announced_url(state: Path) -> str | None:
     """It may be that of a daemon that was killed."""
     with suppress(OSError):
         return (state / _ADDRESS).read_text(errors="replace")
+    return None
+
+
+def leave_battery_level(state: Path, percent: float) -> None:
+    """For the daemon to find, now or at its next start."""
+    try:
+        durable.replace_file(state / _BATTERY_LEVEL, str(percent).encode())
+    except OSError as error:
+        raise UsageError(
+            f"The state folder {state} cannot be written: {cause(error)}. Give the daemon's "
+            "--state or --config, and be in its group."
+        ) from error
+
+
+def take_battery_level(state: Path) -> float | None:
+    with suppress(OSError, ValueError):
+        text = (state / _BATTERY_LEVEL).read_text()
+        (state / _BATTERY_LEVEL).unlink()
+        if 0 <= float(text) <= 100:
+            return float(text)
     return None

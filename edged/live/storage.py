@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from edged.core import durable
@@ -18,9 +18,11 @@ log = logging.getLogger(__name__)
 
 
 class Storage:
-    def __init__(self, settings: Settings, new_output: bool = False) -> None:
+    def __init__(
+        self, settings: Settings, new_output: bool = False, alive: Callable[[], None] = lambda: None
+    ) -> None:
         self._state = settings.state
-        self._new_output = new_output
+        self._new_output, self._alive = new_output, alive
         self._has_been_open = False
         self._ledger: Ledger | None = None
         self.folder = OutputFolder(settings)
@@ -80,6 +82,7 @@ class Storage:
             self.digest(error)
 
     def _open(self) -> tuple[OutputSet, Publisher]:
+        durable.make_folder(self._state)
         ledger = self._ledger = self._ledger or Ledger(self._state)
         self.folder.unlock()
         marker = self.folder.marker()
@@ -92,7 +95,7 @@ class Storage:
         if output_set is None:
             if was_marked:
                 log.info("Rebuilding the ledger from %s", self.folder.root)
-            output_set = rebuild(ledger, self.folder.root, marker, was_marked)
+            output_set = rebuild(ledger, self.folder.root, marker, was_marked, self._alive)
         with ledger.transaction():
             output_set.locate(self.folder.root)
         self._has_been_open = True

@@ -1,11 +1,15 @@
 """How fast the worker is: for the screen, and to size its tasks."""
 
+import math
 import time
-from collections import deque
+from collections import defaultdict, deque
+from collections.abc import Collection
 
 from edged.networks.store import Model
 
 _WINDOW_SECONDS = 5
+_MEMORY_SECONDS = 120  # of work, over which a model's speed is averaged
+_LEAST_SECONDS = 5
 # A task is the most that a power cut wastes, and the longest that a new read waits for its turn.
 _TASK_SECONDS = 1.5
 _FIRST_TASK_SAMPLES = 200_000
@@ -15,9 +19,24 @@ _TASK_SAMPLES = range(20_000, 32_000_000)
 class Throughput:
     def __init__(self) -> None:
         self._recent: deque[tuple[float, int]] = deque()
+        self._totals: dict[Model, list[float]] = defaultdict(lambda: [0.0, 0.0])
+        self.task_share = 1.0  # the governor's
         self._task_samples: dict[Model, int] = {}
 
-    def add(self, samples: int) -> None:
+    def spend(self, models: Collection[Model], seconds: float) -> None:
+        """The worker had tasks for these models. Those that ran together share the time."""
+        for model in models:
+            totals = self._totals[model]
+            kept = math.exp(-seconds / _MEMORY_SECONDS)
+            totals[:] = kept * totals[0], kept * totals[1] + seconds / len(models)
+
+    def speed(self, model: Model) -> float | None:
+        """Samples for each second of work, once there has been enough work to tell."""
+        samples, seconds = self._totals[model]
+        return samples / seconds if seconds >= _LEAST_SECONDS and samples else None
+
+    def add(self, model: Model, samples: int) -> None:
+        self._totals[model][0] += samples
         self._recent.append((time.monotonic(), samples))
 
     def samples_per_second(self, now: float) -> float:
@@ -26,12 +45,14 @@ class Throughput:
         return sum(samples for _, samples in self._recent) / _WINDOW_SECONDS
 
     def unit_samples(self, model: Model) -> int:
-        return self._task_samples.get(model, _FIRST_TASK_SAMPLES)
+        return int(self._task_samples.get(model, _FIRST_TASK_SAMPLES) * self.task_share)
 
     def learn(self, model: Model, samples: int, seconds: float) -> None:
         current = self.unit_samples(model)
         if 2 * samples >= current:  # a small task's time is mostly overhead
-            wanted = min(samples / max(seconds, 0.01) * _TASK_SECONDS, 3 * current)
+            wanted = min(
+                samples / max(seconds, 0.01) * _TASK_SECONDS, 3 * current / self.task_share
+            )
             self._task_samples[model] = int(
                 min(max(wanted, _TASK_SAMPLES.start), _TASK_SAMPLES.stop)
             )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from edged.core.text import counted, natural_order
 from edged.live.final_summary import FinalSummary
+from edged.live.inflow import Inflow
 from edged.live.ledger import Staged
 from edged.live.messages import Called
 from edged.live.records import FileRecord, PartRecord, RunRecord
@@ -47,6 +48,8 @@ class Run:
     first_call_at: float | None = None
     last_arrival_at: float = -math.inf
     last_turn: int = 0
+    bases_at_start: int = 0
+    inflow: Inflow = field(default_factory=Inflow)
     parts: set["Part"] = field(default_factory=set)
     queue: list["Part"] = field(default_factory=list)  # those with work left, oldest first
     ending: FinalSummary | None = None
