@@ -20,7 +20,7 @@ _LEAST_PACE = 0.02
 _LEAST_TASK_SHARE = 0.25
 _SAVED_WORK_SECONDS = 0.25
 _COOL_SECONDS = 5  # before a pause for heat ends
-_BLIND_SECONDS = 60  # after which a pause for heat is left to the hardware's own protection
+_BLIND_SECONDS = 60  # how long a pause outlasts the sensor that called for it
 _CAP_SHARE = 0.95  # readings are samples, and can miss a little of each task
 _SAVED_CAP_SECONDS, _OWED_CAP_SECONDS = 2, 20
 _SETTLED_SECONDS = 60  # before pacing is said to be over
@@ -53,7 +53,7 @@ class Governor:
         self._over_cap_seconds = 0.0
         self._held_seconds_ago = {"heat": math.inf, "cap": math.inf}
         self._on_reserve = False
-        self._charging_seconds = self._critical_seconds = 0.0
+        self._charging_seconds = self._critical_seconds = self._gaugeless_seconds = 0.0
 
     @property
     def paused(self) -> bool:
@@ -176,7 +176,11 @@ class Governor:
         return None
 
     def _mind_battery(self, charge: Charge | None, seconds: float) -> Decision | None:
+        self._gaugeless_seconds = self._gaugeless_seconds + seconds if charge is None else 0.0
         if charge is None:
+            # A gauge that misses a reading has not charged the battery.
+            if self._gaugeless_seconds < _BLIND_SECONDS and self.decision.cause == "battery":
+                return self.decision
             self._on_reserve, self._critical_seconds = False, 0.0
             return None
         reserve, critical = self._battery.reserve_percent, self._battery.critical_percent

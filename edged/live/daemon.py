@@ -99,7 +99,8 @@ class Daemon:
             self._flush()
             self._report(time.monotonic(), force=True)
             failed = self.bulletin.accounts.failures or (self._picture and self._picture.problems)
-            return int(until_idle and bool(failed or not self._is_idle()))
+            faulty = any(calling_pass.fault for calling_pass in self._passes)
+            return int(until_idle and bool(failed or faulty or not self._is_idle()))
         finally:
             self._watcher.stop()
             children = (self._crew.worker, self._crew.builder, self._indexing.child)
@@ -173,7 +174,9 @@ class Daemon:
             calling_pass.flush()
 
     def _is_idle(self) -> bool:
-        return self._is_started and not self._crew.tasks and all(p.is_idle() for p in self._passes)
+        # The second pass is optional, so a folder of its that has gone is not waited for.
+        second_rests = not self._second or bool(self._second.fault) or self._second.is_idle()
+        return self._is_started and not self._crew.tasks and self._first.is_idle() and second_rests
 
     def _make_pass(
         self,

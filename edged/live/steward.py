@@ -16,7 +16,7 @@ from edged.board.history import History
 from edged.board.power_modes import PowerModes
 from edged.board.reading import Reading
 from edged.board.sensors import STALE_SECONDS, Sampler, Sensors
-from edged.core.errors import EdgedError, cause
+from edged.core.errors import EdgedError, UsageError, cause
 from edged.core.settings import Settings
 from edged.live import state_folder
 from edged.live.accounts import Alert
@@ -232,7 +232,12 @@ def _wanted_mode(settings: Settings) -> str | None:
         mode = reachable[
             {"battery": 0, "balanced": len(reachable) // 2, "performance": -1}[power.profile]
         ]
-    return mode.name if mode and mode != modes.current() else None
+    if mode is None:
+        raise UsageError(
+            "power.switch_modes is on, but this machine's nvpmodel modes cannot be read. "
+            "Turn it off, or check /etc/nvpmodel.conf and /var/lib/nvpmodel/status."
+        )
+    return mode.name if mode != modes.current() else None
 
 
 def _rounded(value: Any) -> Any:

@@ -112,6 +112,12 @@ def test_one_wild_reading_or_a_charging_battery_shuts_nothing_down():
     ]
 
 
+def test_a_gauge_that_dozes_does_not_end_the_pause_for_the_reserve():
+    low = (50, Charge(15, True, None, False))
+    actions = list(states([low] + [(50, None)] * 5 + [low] + [(50, None)] * 70))
+    assert (set(actions[:60]), actions[-1]) == ({"pause"}, "run")
+
+
 def test_the_history_is_bounded_survives_restarts_and_writes_rarely(tmp_path, monkeypatch):
     history, saves = History(tmp_path), []
     with monkeypatch.context() as patch:

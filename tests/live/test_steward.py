@@ -212,6 +212,9 @@ def test_auto_and_a_second_pass_with_a_better_model(rig, board, demo_folder, tmp
     audit(rig.output / "run", expected, rig.ledger_status())
     assert sorted(published_ids(rig.output / "second_pass" / "run")) == sorted(expected)
     assert sup in next(rig.output.glob("second_pass/run/*.txt")).read_text()
+    shutil.rmtree(rig.output / "second_pass")
+    assert rig.run_until_idle("--board-root", board, *store) == 1
+    assert "The second pass is waiting" in rig.log.read_text()
 
 
 @pytest.mark.parametrize(
