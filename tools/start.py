@@ -44,6 +44,8 @@ def set_up(testing: bool) -> None:
 
 
 def test(pytest_arguments: "list[str]") -> int:
+    # The tests start hundreds of processes, each of which would compile edged again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     checks = [
         ["ruff", "check", "."],
         ["ruff", "format", "--check", "."],
