@@ -102,7 +102,11 @@ class Governor:
             self._mind_cap(reading.watts, seconds),
         ]
         gravity = ("shut down", "pause", "pace", "run").index
-        decision = min((*filter(None, found), FULL_SPEED), key=lambda d: gravity(d.action))
+        # Where two limits bind alike, the one already named is kept, or they would alternate.
+        decision = min(
+            (*filter(None, found), FULL_SPEED),
+            key=lambda each: (gravity(each.action), each.cause != self.decision.cause),
+        )
         if decision[:2] != self.decision[:2]:
             self.decision = decision
 

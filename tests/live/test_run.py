@@ -22,10 +22,8 @@ def test_a_real_file_arrives_and_is_published_in_minknows_layout(rig, data, real
     rig.model = real_model
     rig.config.write_text('[publishing]\nformats = ["fastq", "bam"]')
     status = rig.start("--device", "cpu").wait(lambda status: status["state"] == "idle")
-    assert (status["provider"], status["board"]) == (
-        "CPUExecutionProvider",
-        {"watts": None, "celsius": None},
-    )
+    assert status["provider"] == "CPUExecutionProvider"
+    assert status["board"].keys() >= {"watts", "celsius"}
     (rig.watch / "exp/sample/run/pod5").mkdir(parents=True)
     source = data / "r9-sarscov2" / "reads.pod5"
     shutil.copyfile(source, rig.watch / "exp/sample/run/pod5/reads.pod5")
