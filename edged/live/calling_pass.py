@@ -77,6 +77,8 @@ class CallingPass:
                 if not self.errors:  # first, so that no work starts while publishing keeps failing
                     self.session.publish_due(now)
                 self.session.scheduler.step(now, lambda: not self.errors and may_call())
+                if not self.errors:  # the step may have finished a file that ends in repeats
+                    self.session.publish_due(now)
 
         self.guarded(step)
 
