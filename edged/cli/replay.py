@@ -3,8 +3,6 @@
 import logging
 import signal
 import threading
-from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -12,10 +10,10 @@ import typer
 
 from edged.cli import arguments
 from edged.cli.terminal import progress_bar
-from edged.core.errors import DamagedInputError, EdgedError, UnreadyInputError, cause
+from edged.core.errors import EdgedError, cause
 from edged.core.text import counted
 from edged.core.types import Read
-from edged.reads.formats import find_signal_files, open_signal_file
+from edged.reads.formats import find_signal_files, sound_reads
 
 log = logging.getLogger(__name__)
 
@@ -49,26 +47,15 @@ def replay(
         problems += 1
         log.error("%s", error)
 
-    def reads() -> Iterator[Read]:
-        for path in paths:
-            try:
-                with closing(open_signal_file(path)) as file:
-                    for entry in file.entries():
-                        try:
-                            yield file.read(entry)
-                        except DamagedInputError as error:
-                            note(error)
-            except (DamagedInputError, UnreadyInputError) as error:
-                note(error)
-
     def count(read: Read) -> None:
         nonlocal played
         played += 1
         show(played, None)
 
+    reads = (read for path in paths for read in sound_reads(path, note))
     try:
         with progress_bar("Replaying", "reads") as show:
-            play(reads(), folder, Pace(channels, speed, file_seconds, flush_reads), stop, count)
+            play(reads, folder, Pace(channels, speed, file_seconds, flush_reads), stop, count)
     except (OSError, RuntimeError) as error:  # the POD5 library raises the second for the first
         raise EdgedError(
             f"{folder} cannot be written: {cause(error)}. Make room, or choose another folder."

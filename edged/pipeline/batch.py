@@ -16,8 +16,8 @@ from edged.core.types import Call, Read, RunInfo, Skip
 from edged.networks.choice import ModelChooser, mismatch
 from edged.networks.store import Model
 from edged.output.sam import ReadGroup
-from edged.reads.formats import open_signal_file
-from edged.reads.signal_file import MOST_READ_SAMPLES, SignalFile
+from edged.reads.formats import open_signal_file, sound_reads
+from edged.reads.signal_file import MOST_READ_SAMPLES
 
 log = logging.getLogger(__name__)
 
@@ -104,21 +104,9 @@ class BatchJob:
     def _reads(self, runs: set[RunInfo]) -> Iterator[Read]:
         for path, samples in self._samples.items():
             if not runs.isdisjoint(samples):
-                try:
-                    with closing(open_signal_file(path)) as file:
-                        yield from self._reads_in(file, runs)
-                except (DamagedInputError, UnreadyInputError) as error:
-                    self._problem(error)
-
-    def _reads_in(self, file: SignalFile, runs: set[RunInfo]) -> Iterator[Read]:
-        for entry in file.entries():
-            if entry.run in runs:
-                try:
-                    with self.stopwatch.stage("read"):
-                        read = file.read(entry)
-                    yield read
-                except DamagedInputError as error:
-                    self._problem(error)
+                yield from sound_reads(
+                    path, self._problem, runs, lambda: self.stopwatch.stage("read")
+                )
 
     def _problem(self, message: object) -> None:
         self.tally.problems += 1

@@ -1,16 +1,20 @@
 """Finds signal files, and opens each by its content. The parsers load only when needed."""
 
 import os
+from collections.abc import Callable, Container, Iterator
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 
 from edged.core.errors import (
     DamagedInputError,
+    EdgedError,
     IncompleteInputError,
     UnreadyInputError,
     UsageError,
     cause,
 )
 from edged.core.text import natural_order
+from edged.core.types import Read, RunInfo
 from edged.reads.signal_file import SignalFile, reading
 
 _SUFFIXES = (".pod5", ".pod5.tmp", ".fast5", ".blow5")
@@ -65,6 +69,27 @@ def open_signal_file(path: Path) -> SignalFile:
         f"{path} is not a POD5, FAST5 or BLOW5 file: it starts with other bytes. "
         "Use the raw signal that MinKNOW wrote, or copy the file again."
     )
+
+
+def sound_reads(
+    path: Path,
+    report: Callable[[EdgedError], None],
+    runs: Container[RunInfo] | None = None,
+    timed: Callable[[], AbstractContextManager[None]] = nullcontext,
+) -> Iterator[Read]:
+    """The file's reads, or those of `runs`. Whatever cannot be read is reported and passed over."""
+    try:
+        with closing(open_signal_file(path)) as file:
+            for entry in file.entries():
+                if runs is None or entry.run in runs:
+                    try:
+                        with timed():
+                            read = file.read(entry)
+                        yield read
+                    except DamagedInputError as error:
+                        report(error)
+    except (DamagedInputError, UnreadyInputError) as error:
+        report(error)
 
 
 def _open_blow5(path: Path) -> SignalFile:
