@@ -2,8 +2,8 @@
 
 import itertools
 import logging
+import math
 import time
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -67,7 +67,7 @@ class Crew:
         self._tasks: dict[int, _Task] = {}
         self._task_numbers = itertools.count(1)
         self._start_worker_at = 0.0
-        self.deaths: deque[tuple[float, str]] = deque(maxlen=10)  # when and how
+        self.worker_died_at = -math.inf
 
     @property
     def tasks(self) -> int:
@@ -171,7 +171,7 @@ class Crew:
         was_ready = any(state.loaded for state in self.engines.values())
         self._start_worker_at = now if was_ready else now + 1
         self.worker = None
-        self.deaths.append((now, death.how))
+        self.worker_died_at = now
         for model, state in self.engines.items():
             if state.loading:
                 self._blame(model, death)

@@ -256,7 +256,7 @@ class Daemon:
             warnings += engine.built.warnings if engine.built else ()
             if engine.error and not engine.is_wanted(now):  # else the run that waits says so
                 warnings.append(f"A model is passed over. {engine.error}")
-        if self._crew.deaths and now - self._crew.deaths[-1][0] < _WORKER_ALERT_SECONDS:
+        if now - self._crew.worker_died_at < _WORKER_ALERT_SECONDS:
             warnings.append("A worker stopped and was replaced. Its reads are called again.")
         if self._second and not self._first.errors:
             blocked = (part.blocked for run in self._second.runs for part in run.queue[:1])

@@ -2,8 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from edged.core import durable
 from edged.core.errors import StorageError, UsageError, cause
@@ -50,10 +49,12 @@ class Storage:
             return self.folder.unwritable(error)
         if isinstance(error, LedgerBehindError):
             self._notice(f"The ledger did not match {error}, and was rebuilt from the output.")
-            with self._digesting():
+            try:
                 if self._ledger and (stale := self.known_set()):
                     with self._ledger.transaction():
                         stale.forget()
+            except sqlite3.Error as failure:
+                self.digest(failure)
             return None
         assert isinstance(error, sqlite3.Error)
         self.close()
@@ -73,13 +74,6 @@ class Storage:
             self._ledger.close()
             self._ledger = None
         self.folder.unlock()
-
-    @contextmanager
-    def _digesting(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            self.digest(error)
 
     def _open(self) -> tuple[OutputSet, Publisher]:
         durable.make_folder(self._state)
