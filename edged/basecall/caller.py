@@ -8,11 +8,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import numpy as np
 
 from edged.basecall.chunks import Chunk
-from edged.basecall.decode import decode, to_odds
 from edged.basecall.engine import Engine
 from edged.basecall.stopwatch import Stopwatch
 from edged.basecall.strand import Strand, prepare
-from edged.core.errors import DeviceError
 from edged.core.types import Call, Read, Skip
 
 # Reads are gathered until they fill this many batches, so that chunks find others of their length.
@@ -95,18 +93,10 @@ class Basecaller:
         return batches
 
     def _run(self, batch: Batch) -> None:
-        engine, config = self.engine, self.engine.model.config
         with self.stopwatch.stage("chunk"):
             signal = np.stack([strand.signal_of(chunk) for strand, chunk in batch])
-        with self.stopwatch.stage("network", on_device=engine.fixed_shape):
-            scores = engine.scores(signal)
-        with self.stopwatch.stage("decode"):
-            for (strand, chunk), chunk_scores in zip(batch, scores, strict=True):
-                odds = to_odds(chunk_scores[: strand.steps_in(chunk)])
-                try:
-                    strand.store(chunk, *decode(odds, config.quality_scale, config.quality_bias))
-                except FloatingPointError as error:
-                    raise DeviceError(
-                        f"{engine.provider} gave scores that are not numbers for {config.name}. "
-                        "Try the precision float32, or another device."
-                    ) from error
+        steps = [strand.steps_in(chunk) for strand, chunk in batch]
+        decoded = self.engine.call(signal, steps, self.stopwatch)
+        with self.stopwatch.stage("stitch"):
+            for (strand, chunk), (letters, qualities) in zip(batch, decoded, strict=True):
+                strand.store(chunk, letters, qualities)

@@ -2,24 +2,24 @@
 
 import itertools
 import sys
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from edged.basecall import known_answer, providers
+from edged.basecall import known_answer, on_cpu, providers
 from edged.basecall.chunks import Chunking
 from edged.basecall.options import EngineOptions
 from edged.basecall.providers import CPU, CUDA, TENSORRT, Gpu
+from edged.basecall.stopwatch import Stopwatch
 from edged.core.devices import DeviceRequest, parse_device
-from edged.core.errors import DeviceError, EdgedError, ModelError, UsageError, cause
+from edged.core.errors import DeviceError, EdgedError, UsageError, cause
 from edged.networks.store import Model, ModelStore
 
-_CPU_BATCH_SAMPLES = 48_000  # larger batches fall out of the cache and gain nothing
 _GPU_BATCH_SCORE_BYTES = 256 << 20
 _KNOWN_STEPS = 500
 _GPU_PROVIDERS = {"auto": (TENSORRT, CUDA), "tensorrt": (TENSORRT,), "cuda": (CUDA,), "cpu": ()}
@@ -56,6 +56,21 @@ class Engine:
                 "Try a smaller batch size, or another device."
             ) from error
         return scores[:chunks]
+
+    def call(
+        self, signal: NDArray[np.float32], steps: Sequence[int], stopwatch: Stopwatch
+    ) -> list[on_cpu.Decoded]:
+        """Runs [chunks, samples] through the network, and decodes the first `steps` of each."""
+        with stopwatch.stage("network", on_device=self.fixed_shape):
+            scores = self.scores(signal)
+        try:
+            with stopwatch.stage("decode"):
+                return on_cpu.decode_batch(scores, steps, self.model.config)
+        except FloatingPointError as error:
+            raise DeviceError(
+                f"{self.provider} gave scores that are not numbers for {self.model.name}. "
+                "Try the precision float32, or another device."
+            ) from error
 
 
 def open_engine(model: Model, store: ModelStore, options: EngineOptions) -> Engine:
@@ -101,7 +116,7 @@ def _proven(engine: Engine, store: ModelStore) -> Engine:
     stride = engine.chunking.stride
     samples = engine.chunking.chunk_samples if engine.fixed_shape else _KNOWN_STEPS * stride
     signal = known_answer.known_signal(samples)
-    reference = _cpu_session(store.graph(engine.model, "float32"))
+    reference = on_cpu.open_session(store.graph(engine.model, "float32"))
     expected = reference.run(None, {"signal": signal[:, None]})[0][0]
     for _ in engine.sessions:  # they take turns
         known_answer.check("it", engine.scores(signal)[0], expected)
@@ -130,25 +145,12 @@ def _on_cpu(
     precision = options.precision
     if precision == "float16":
         raise UsageError("The precision float16 needs a GPU. On the CPU use int8 or float32.")
-    session = _cpu_session(store.graph(model, precision))
-    batch_chunks = options.batch_chunks or max(1, _CPU_BATCH_SAMPLES // chunking.chunk_samples)
+    session = on_cpu.open_session(store.graph(model, precision))
+    batch_chunks = options.batch_chunks or on_cpu.batch_chunks(chunking)
     provider = session.get_providers()[0]
     return Engine(
         model, chunking, provider, precision, batch_chunks, request.cpu_workers, [session]
     )
-
-
-def _cpu_session(graph: Path) -> Any:
-    settings = _session_settings()
-    # Whole batches side by side use the cores far better than threads within one LSTM step.
-    settings.intra_op_num_threads = 1
-    settings.enable_mem_pattern = False  # it would keep a block of memory for every shape
-    try:
-        return onnxruntime.InferenceSession(graph.read_bytes(), settings, providers=[CPU])
-    except Exception as error:
-        raise ModelError(
-            f"{graph} cannot be loaded: {cause(error)}. Delete it, and it will be made again."
-        ) from error
 
 
 def _on_gpus(
@@ -187,7 +189,7 @@ def _gpu_session(
         facts = providers.platform_facts(onnxruntime.__version__, gpu)
         cache = store.engine_folder(providers.engine_key(graph, precision, shape, facts))
         stack.insert(0, (TENSORRT, providers.tensorrt_options(gpu, precision, cache)))
-    settings = _session_settings()
+    settings = on_cpu.session_settings()
     settings.add_free_dimension_override_by_name("batch", shape[0])
     settings.add_free_dimension_override_by_name("samples", shape[1])
     settings.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
@@ -209,10 +211,3 @@ def _confirm(session: Any, provider: str) -> None:
     for part in getattr(session, "get_provider_graph_assignment_info", list)():
         if part.ep_name != provider and any(node.op_type == "LSTM" for node in part.get_nodes()):
             raise DeviceError(f"{provider} left the LSTM layers to {part.ep_name}")
-
-
-def _session_settings() -> Any:
-    settings = onnxruntime.SessionOptions()
-    settings.log_severity_level = 3  # errors only
-    settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return settings

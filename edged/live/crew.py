@@ -70,6 +70,10 @@ class Crew:
         self.worker_died_at = -math.inf
 
     @property
+    def children(self) -> list[Child]:
+        return [child for child in (self.worker, self.builder) if child]
+
+    @property
     def tasks(self) -> int:
         return len(self._tasks)
 

@@ -103,8 +103,7 @@ class Daemon:
             return int(until_idle and bool(failed or faulty or not self._is_idle()))
         finally:
             self._watcher.stop()
-            children = (self._crew.worker, self._crew.builder, self._indexing.child)
-            for child in filter(None, children):
+            for child in filter(None, (*self._crew.children, self._indexing.child)):
                 child.stop()
                 child.wait(1)
             self._steward.stop()

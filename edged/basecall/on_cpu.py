@@ -1,0 +1,53 @@
+"""The network and the decoder on the CPU."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from edged.basecall.chunks import Chunking
+from edged.basecall.decode import decode, to_odds
+from edged.basecall.providers import CPU
+from edged.core.errors import ModelError, cause
+from edged.networks.config import ModelConfig
+
+_BATCH_SAMPLES = 48_000  # larger batches fall out of the cache and gain nothing
+
+Decoded = tuple[NDArray[np.uint8], NDArray[np.uint8]]  # a chunk's letters and qualities, by step
+
+
+def batch_chunks(chunking: Chunking) -> int:
+    return max(1, _BATCH_SAMPLES // chunking.chunk_samples)
+
+
+def session_settings() -> Any:
+    settings = onnxruntime.SessionOptions()
+    settings.log_severity_level = 3  # errors only
+    settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return settings
+
+
+def open_session(graph: Path) -> Any:
+    settings = session_settings()
+    # Whole batches side by side use the cores far better than threads within one LSTM step.
+    settings.intra_op_num_threads = 1
+    settings.enable_mem_pattern = False  # it would keep a block of memory for every shape
+    try:
+        return onnxruntime.InferenceSession(graph.read_bytes(), settings, providers=[CPU])
+    except Exception as error:
+        raise ModelError(
+            f"{graph} cannot be loaded: {cause(error)}. Delete it, and it will be made again."
+        ) from error
+
+
+def decode_batch(
+    scores: NDArray[np.float32], steps: Sequence[int], config: ModelConfig
+) -> list[Decoded]:
+    """Only the first `steps` of each chunk are signal; the rest is padding."""
+    return [
+        decode(to_odds(chunk_scores[:count]), config.quality_scale, config.quality_bias)
+        for chunk_scores, count in zip(scores, steps, strict=True)
+    ]

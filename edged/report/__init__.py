@@ -1,0 +1,1 @@
+"""A run's statistics as a page and as JSON."""
