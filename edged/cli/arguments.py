@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import math
 import os
 from enum import Enum
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from edged.core.errors import UsageError
 from edged.core.locations import SERVICE_SETTINGS, default_models_directory, default_state_directory
 from edged.networks.store import ModelStore
 
@@ -55,11 +57,25 @@ Port = Annotated[
 BoardRoot = Annotated[
     Path | None, typer.Option("--board-root", help="A prefix for /sys and the board's other files.")
 ]
+SampleData = Annotated[Path | None, typer.Argument(help=f"{DATA_HELP} Default: simulated reads.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def open_store(directory: Path | None) -> ModelStore:
     return ModelStore(directory or default_models_directory())
+
+
+def board_root(folder: Path | None) -> Path:
+    if folder and not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder. Check the path for --board-root.")
+    return (folder or Path("/")).absolute()
+
+
+def finite(value: float | None) -> float | None:
+    """A callback for numbers, since a range lets `nan` through."""
+    if value is not None and not math.isfinite(value):
+        raise typer.BadParameter(f"{value} is not a number that can be used.")
+    return value
 
 
 def settings_file(config: Path | None) -> Path | None:

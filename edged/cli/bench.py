@@ -1,10 +1,8 @@
 """edged bench"""
 
 import json
-import os
-import tempfile
-import time
-from pathlib import Path
+import logging
+from contextlib import closing
 from typing import Annotated, Any
 
 import typer
@@ -12,91 +10,113 @@ import typer
 from edged.basecall.options import EngineOptions
 from edged.cli import arguments
 from edged.core.devices import parse_device
-from edged.core.errors import EdgedError, ModelError
+from edged.core.text import printable
 from edged.core.types import MINION_SAMPLES_PER_SECOND
 from edged.networks.catalogue import DEMO_MODEL
 from edged.networks.choice import ModelChooser
-from edged.output.fastq import fastq_with_tags
-from edged.reads.formats import find_signal_files
 
-_STAGES = ("read", "scale", "chunk", "network", "decode", "stitch", "write")
+_WARM_UP_SHARE = 0.2
+
+log = logging.getLogger(__name__)
+
+
+def _number(explanation: str, *names: str) -> Any:
+    return typer.Option(*names, min=0, callback=arguments.finite, help=explanation)
 
 
 def bench(
     model: Annotated[str, typer.Argument(help=arguments.MODEL_HELP)] = DEMO_MODEL,
-    data: Annotated[
-        Path | None, typer.Argument(help=f"{arguments.DATA_HELP} Default: simulated reads.")
-    ] = None,
+    data: arguments.SampleData = None,
     device: arguments.Device = "auto",
     recursive: arguments.Recursive = False,
-    seconds: Annotated[float, typer.Option(min=0, help="Repeat the data for this long.")] = 5,
+    seconds: Annotated[float, _number("Repeat the data for this long.")] = 5,
     chunksize: arguments.ChunkSize = None,
     overlap: arguments.Overlap = None,
     batchsize: arguments.BatchSize = 0,
     precision: arguments.PrecisionOption = arguments.Precision.AUTO,
     models_directory: arguments.ModelsDirectory = None,
     as_json: arguments.Json = False,
+    warm_up: Annotated[
+        float | None, _number("Seconds of work to discard first. Default: a fifth of --seconds.")
+    ] = None,
+    price_per_hour: Annotated[
+        float | None, _number("Of this machine, in any currency.", "--price-per-hour", "--price")
+    ] = None,
+    price_per_kwh: Annotated[float | None, _number("Of electricity. Needs a power sensor.")] = None,
+    untuned: Annotated[bool, typer.Option("--untuned", help="Ignore `edged tune`.")] = False,
+    board_root: arguments.BoardRoot = None,
 ) -> None:
-    """Measure the speed of basecalling, and the share of each stage."""
+    """Measure the speed, energy and cost of basecalling, and the share of each stage."""
     parse_device(device)
+    root = arguments.board_root(board_root)
     chooser = ModelChooser(model, arguments.open_store(models_directory))
     options = EngineOptions(device, precision.value, chunksize, overlap, batchsize or None)
-    with tempfile.TemporaryDirectory() as scratch:
-        if data is None:
-            from edged.simulate.library import Library
-            from edged.simulate.pod5_writer import write_pod5
 
-            chooser.fixed = chooser.fixed or chooser.best_of(chooser.store.installed())
-            if not chooser.fixed:
-                raise ModelError(f"No model is installed for {model}. See `edged models list`.")
-            paths = [write_pod5(Path(scratch) / "simulated.pod5", Library(0, 4000).reads(40))]
-        else:
-            paths = find_signal_files(data, recursive)
-        result = _measure(paths, chooser, options, seconds, warn=data is not None)
+    from edged.board.sensors import MachineSensors
+    from edged.cli.sample import sample
+    from edged.pipeline.benchmark import figures
+    from edged.pipeline.hardware import find_devices
+    from edged.pipeline.measure import Request, measure
+
+    devices = find_devices(device)
+    with (
+        sample(model, chooser, data, recursive) as backlog,
+        closing(MachineSensors(root, root)) as sensors,
+    ):
+        request = Request(
+            backlog,
+            options,
+            seconds,
+            _WARM_UP_SHARE * seconds if warm_up is None else warm_up,
+            whole_pass=True,
+            tuning_root=None if untuned else root,
+        )
+        measurement = measure(request, list(devices), sensors)
+    for problem in dict.fromkeys(text for each in measurement.results for text in each.problems):
+        backlog.tally.problem(problem)
+    for warning in dict.fromkeys(text for each in measurement.results for text in each.warnings):
+        log.warning("%s", warning)
+    if price_per_kwh is not None and measurement.watts is None:
+        log.warning("No sensor measures this device's power, so --price-per-kwh gives no cost.")
+    processors = list(devices.values())
+    result = figures(measurement, backlog, processors, root, price_per_hour, price_per_kwh)
     print(json.dumps(result) if as_json else _table(result))
     if result["problems"]:
         raise typer.Exit(1)
 
 
-def _measure(
-    paths: list[Path], chooser: ModelChooser, options: EngineOptions, seconds: float, warn: bool
-) -> dict[str, Any]:
-    from edged.pipeline.batch import BatchJob
-
-    job = BatchJob(paths, chooser, options, warn_of_mismatch=warn)
-    started = time.monotonic()
-    with Path(os.devnull).open("w") as sink:
-        while not job.tally.reads or time.monotonic() - started < seconds:
-            for call in job.calls():
-                with job.stopwatch.stage("write"):
-                    sink.write(fastq_with_tags(call))
-            if not job.tally.reads:
-                raise EdgedError("No read could be called, so there is nothing to measure.")
-            if job.tally.problems:  # another pass would only report them again
-                break
-    rate = job.tally.samples / (time.monotonic() - started)
-    spent = job.stopwatch.seconds
-    return {
-        "model": ", ".join(engine.model.name for engine in job.engines),
-        "provider": job.engines[0].provider,
-        "precision": job.engines[0].precision,
-        "lanes": job.engines[0].lanes,
-        "simulated": any(group.run.simulated for group in job.read_groups),
-        "samples": job.tally.samples,
-        "samples_per_second": round(rate),
-        "minions": round(rate / MINION_SAMPLES_PER_SECOND, 3),
-        "stage_shares": {name: round(spent[name] / sum(spent.values()), 4) for name in _STAGES},
-        "problems": job.tally.problems,
-    }
-
-
 def _table(result: dict[str, Any]) -> str:
-    rows = {
-        "model": result["model"],
-        "device": f"{result['provider']}, {result['precision']}, {result['lanes']} lanes",
-        "signal": f"{result['samples']:,} {'simulated' if result['simulated'] else 'real'} samples",
-        "speed": f"{result['samples_per_second']:,} samples/s",
-        "MinIONs": f"{result['minions']} full MinIONs, at {MINION_SAMPLES_PER_SECOND:,}/s each",
-        **{f"  {name}": f"{share:6.1%}" for name, share in result["stage_shares"].items()},
-    }
-    return "\n".join(f"{name:10} {value}" for name, value in rows.items())
+    mode = f", power mode {result['power_mode']}" if result["power_mode"] else ""
+    energy, genome = "no sensor", f"{result['hours_per_genome']:,g} hours"
+    if result["watts"]:
+        energy = (
+            f"{result['joules_per_gigabase']:,.0f} J a gigabase, "
+            f"at {result['watts']:g} W for the {result['watts_cover']}"
+        )
+    if result["cost_per_genome"] is not None:
+        genome += f", at a cost of {result['cost_per_genome']:,g}"
+    rows = [
+        ("board", f"{result['board']}{mode}"),
+        ("model", result["model"]),
+        (
+            "device",
+            f"{result['provider']}, {result['precision']}, {result['lanes']} lanes, batches of "
+            f"{result['batch_chunks']}, {'tuned' if result['tuned'] else 'not tuned'}",
+        ),
+        (
+            "signal",
+            f"{result['samples']:,} {'simulated' if result['simulated'] else 'real'} samples, "
+            f"after a warm-up of {result['warm_up_seconds']:.1f} s",
+        ),
+        ("speed", f"{result['samples_per_second']:,} samples/s"),
+        *(
+            ("", f"{device['samples_per_second']:,} on {device['name']}")
+            for device in result["devices"]
+            if len(result["devices"]) > 1
+        ),
+        ("MinIONs", f"{result['minions']} full MinIONs, at {MINION_SAMPLES_PER_SECOND:,}/s each"),
+        ("energy", energy),
+        ("30x human", genome),
+        *((f"  {name}", f"{share:6.1%}") for name, share in result["stage_shares"].items()),
+    ]
+    return "\n".join(printable(f"{name:10} {value}") for name, value in rows)

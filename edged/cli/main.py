@@ -19,6 +19,7 @@ from edged.cli import (
     run,
     status,
     system,
+    tune,
 )
 from edged.cli.terminal import start_logging
 from edged.core.errors import EdgedError
@@ -36,6 +37,7 @@ for command in (
     status.status,
     basecaller.basecaller,
     bench.bench,
+    tune.tune,
     replay.replay,
     doctor.doctor,
     battery.battery,

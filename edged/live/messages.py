@@ -9,6 +9,7 @@ from edged.core.errors import EdgedError
 from edged.core.settings import Publishing
 from edged.core.types import RunInfo
 from edged.networks.store import Model
+from edged.pipeline.child import Died as Died
 from edged.reads.signal_file import Entry
 
 
@@ -115,11 +116,3 @@ class Failed:
     error: EdgedError
     task: int | None = None
     model: Model | None = None
-
-
-@dataclass(frozen=True)
-class Died:
-    """Made by the main process when a child's connection closes."""
-
-    how: str
-    killed_from_outside: bool
