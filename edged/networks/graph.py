@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from edged.networks.config import Architecture
 
@@ -17,39 +17,56 @@ Weights = Mapping[str, NDArray[np.float32]]
 _OPSET = 17  # TensorRT 10.0 takes 9 to 20
 _SWISH_CEILING = 3.5
 _SCORE_LIMIT = 5.0
-# Without VNNI, x86 adds pairs of 8-bit products in 16 bits. Weights within +-64 cannot overflow.
-_LARGEST_INT8_WEIGHT = 64
+_LARGEST_INT8 = 127
+# An LSTM multiplies all its input before its first step. For a whole chunk the products fall out
+# of the cache before they are used, so the int8 graph takes this many steps at a time.
+_SEGMENT_STEPS = 50
 
 
 class _Graph:
-    def __init__(self, precision: str) -> None:
+    def __init__(self, precision: str, prefix: str = "") -> None:
+        self._prefix = prefix  # a subgraph sees its parent's names, and may not reuse them
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
         self._real_type = np.float16 if precision == "float16" else np.float32
 
     def constant(self, values: Any, data_type: Any = None) -> str:
-        name = f"constant_{len(self.constants)}"
+        name = f"{self._prefix}constant_{len(self.constants)}"
         array = np.array(values, data_type or self._real_type, order="C")
         self.constants.append(numpy_helper.from_array(array, name))
         return name
 
     def add(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        name = f"{operator}_{len(self.nodes)}"
+        name = f"{self._prefix}{operator}_{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
         return name
 
+    def add_outputs(self, count: int) -> list[str]:
+        """Gives the last node `count` outputs, and returns them all."""
+        node = self.nodes[-1]
+        node.output.extend(f"{node.name}_{index}" for index in range(1, count))
+        return list(node.output)
+
+    def integers(self, *values: int) -> str:
+        return self.constant(values, np.int64)
+
 
 def build_graph(architecture: Architecture, weights: Weights, precision: str) -> bytes:
-    """`precision` is float32, float16 or int8, which quantises the LSTMs and is for the CPU."""
+    """`precision` is float32, float16 or int8, which is for the CPU alone."""
     graph = _Graph(precision)
     x = "signal"
     if precision == "float16":
         x = graph.add("Cast", x, to=TensorProto.FLOAT16)
     x = _convolutions(graph, x, architecture, weights)
     x = graph.add("Transpose", x, perm=[2, 0, 1])  # to [steps, batch, width]
-    for layer in range(architecture.lstm_layers):
-        x = _lstm(graph, x, architecture, weights, layer, quantised=precision == "int8")
-    x = _head(graph, graph.add("Transpose", x, perm=[1, 0, 2]), architecture, weights)
+    if precision == "int8":
+        x = _int8_linear(graph, _int8_lstms(graph, x, architecture, weights), architecture, weights)
+    else:
+        for layer in range(architecture.lstm_layers):
+            x = _lstm(graph, x, architecture, weights, layer)
+        x = graph.add("Transpose", x, perm=[1, 0, 2])
+        x = _linear(graph, x, weights, architecture.linear_prefixes()[0])
+    x = _head(graph, x, architecture, weights)
     if precision == "float16":
         graph.add("Cast", x, to=TensorProto.FLOAT)
     graph.nodes[-1].output[0] = "scores"
@@ -72,7 +89,7 @@ def build_graph(architecture: Architecture, weights: Weights, precision: str) ->
 
 def _convolutions(graph: _Graph, x: str, architecture: Architecture, weights: Weights) -> str:
     # As images of height 1: the CPU provider's fast kernels take only two dimensions.
-    height_axis = graph.constant([2], np.int64)
+    height_axis = graph.integers(2)
     x = graph.add("Unsqueeze", x, height_axis)
     for index, layer in enumerate(architecture.convolutions):
         x = graph.add(
@@ -93,44 +110,118 @@ def _convolutions(graph: _Graph, x: str, architecture: Architecture, weights: We
     return graph.add("Squeeze", x, height_axis)
 
 
-def _lstm(
-    graph: _Graph, x: str, architecture: Architecture, weights: Weights, layer: int, quantised: bool
-) -> str:
+def _lstm_parts(
+    architecture: Architecture, weights: Weights, layer: int
+) -> tuple[list[NDArray[np.float32]], NDArray[np.float32], dict[str, Any]]:
+    """The input and recurrent matrices, the biases, and the operator's attributes."""
+
     def gates(name: str) -> NDArray[np.float32]:
         """From PyTorch's order of gates to ONNX's."""
         entry, forget, cell, out = np.split(weights[f"{architecture.lstm_prefix(layer)}.{name}"], 4)
         return np.concatenate([entry, out, forget, cell])
 
-    matrices = gates("weight_ih_l0"), gates("weight_hh_l0")
-    bias = graph.constant(np.concatenate([gates("bias_ih_l0"), gates("bias_hh_l0")])[None])
-    shape = {"hidden_size": architecture.width, "direction": "forward" if layer % 2 else "reverse"}
-    if quantised:
-        (forward, *forward_scaling), (recurrent, *recurrent_scaling) = (
-            _quantise(graph, matrix) for matrix in matrices
-        )
-        unused = [""] * 4  # lengths, two initial states and peepholes
-        inputs = [x, forward, recurrent, bias, *unused, *forward_scaling, *recurrent_scaling]
-        x = graph.add("DynamicQuantizeLSTM", *inputs, domain="com.microsoft", **shape)
-    else:
-        x = graph.add("LSTM", x, *(graph.constant(m[None]) for m in matrices), bias, **shape)
-    return graph.add("Squeeze", x, graph.constant([1], np.int64))  # the axis of directions
-
-
-def _quantise(graph: _Graph, matrix: NDArray[np.float32]) -> tuple[str, str, str]:
-    """Values, scales and zero points, with a scale for each output."""
-    scales = np.maximum(np.abs(matrix).max(axis=1), 1e-12) / _LARGEST_INT8_WEIGHT
     return (
-        graph.constant(np.rint(matrix / scales[:, None]).T[None], np.int8),
-        graph.constant(scales[None]),
-        graph.constant(np.zeros((1, len(scales))), np.int8),
+        [gates("weight_ih_l0"), gates("weight_hh_l0")],
+        np.concatenate([gates("bias_ih_l0"), gates("bias_hh_l0")])[None],
+        {"hidden_size": architecture.width, "direction": "forward" if layer % 2 else "reverse"},
     )
 
 
+def _lstm(graph: _Graph, x: str, architecture: Architecture, weights: Weights, layer: int) -> str:
+    matrices, biases, attributes = _lstm_parts(architecture, weights, layer)
+    bias = graph.constant(biases)
+    x = graph.add("LSTM", x, *(graph.constant(m[None]) for m in matrices), bias, **attributes)
+    return graph.add("Squeeze", x, graph.integers(1))  # the axis of directions
+
+
+def _int8_lstms(graph: _Graph, x: str, architecture: Architecture, weights: Weights) -> str:
+    """[steps, batch, width] in and out. In between, [segments, steps of one, batch, width]."""
+    add, integers = graph.add, graph.integers
+    steps, batch = add("Shape", x, end=1), add("Shape", x, start=1, end=2)
+    one, segment, width = integers(1), integers(_SEGMENT_STEPS), integers(architecture.width)
+
+    # The last segment is filled up, and the layers are told how much of it is real.
+    missing = add("Mod", add("Neg", steps), segment)
+    x = add("Pad", x, add("Concat", integers(0, 0, 0), missing, integers(0, 0), axis=0))
+    limits = add("Squeeze", steps), *(graph.constant(n, np.int64) for n in (0, -_SEGMENT_STEPS))
+    lengths = add("Cast", add("Min", add("Range", *limits), segment), to=TensorProto.INT32)
+    lengths = add("Expand", add("Unsqueeze", lengths, one), batch)  # [segments, batch]
+
+    at_rest = add("ConstantOfShape", add("Concat", one, batch, width, axis=0))
+    segmented = add("Concat", integers(-1), segment, batch, width, axis=0)
+    for layer in range(architecture.lstm_layers):
+        backwards = 1 - layer % 2
+        add(
+            "Scan",
+            *(at_rest, at_rest, add("Reshape", x, segmented), lengths),
+            body=_int8_segment(architecture, weights, layer),
+            num_scan_inputs=2,
+            scan_input_directions=[backwards] * 2,
+            scan_output_directions=[backwards],
+        )
+        x = graph.add_outputs(3)[-1]
+    x = add("Reshape", x, add("Concat", integers(-1), batch, width, axis=0))
+    return add("Slice", x, integers(0), steps)
+
+
+def _int8_segment(architecture: Architecture, weights: Weights, layer: int) -> GraphProto:
+    """One layer over one segment, from the state in which the segment before left it."""
+    prefix = f"layer_{layer}_"
+    body = _Graph("int8", prefix)
+    hidden, cell, x, lengths = (prefix + name for name in ("hidden", "cell", "input", "lengths"))
+    matrices, biases, attributes = _lstm_parts(architecture, weights, layer)
+    values, scalings = [], []
+    for rounded, scales in map(_quantise, matrices):
+        values.append(body.constant(rounded[None], np.int8))
+        scalings += [body.constant(scales[None]), body.constant(0 * scales[None], np.int8)]
+    no_peepholes = ""
+    inputs = [x, *values, body.constant(biases), lengths, hidden, cell, no_peepholes, *scalings]
+    body.add("DynamicQuantizeLSTM", *inputs, domain="com.microsoft", **attributes)
+    y, *state = body.add_outputs(3)
+
+    def typed(*names: str) -> list[ValueInfoProto]:
+        kinds = (TensorProto.INT32 if name == lengths else TensorProto.FLOAT for name in names)
+        return [
+            helper.make_tensor_value_info(*pair, None) for pair in zip(names, kinds, strict=True)
+        ]
+
+    ends = typed(hidden, cell, x, lengths), typed(*state, y)
+    return helper.make_graph(body.nodes, prefix + "segment", *ends, body.constants)
+
+
+def _int8_linear(graph: _Graph, x: str, architecture: Architecture, weights: Weights) -> str:
+    """The first linear layer, from [steps, batch, width] to [batch, steps, outputs]."""
+    prefix = architecture.linear_prefixes()[0]
+    # An LSTM's output is within +-1, so its scale need not be searched for.
+    level, zero = graph.constant(1 / _LARGEST_INT8), graph.constant(128, np.uint8)
+    x = graph.add("Transpose", graph.add("QuantizeLinear", x, level, zero), perm=[1, 0, 2])
+    rounded, scales = _quantise(weights[f"{prefix}.weight"])
+    inputs = [x, graph.constant(rounded, np.int8), level, graph.constant(scales), zero]
+    if f"{prefix}.bias" in weights:
+        inputs += ["", graph.constant(weights[f"{prefix}.bias"])]
+    return graph.add("MatMulIntegerToFloat", *inputs, domain="com.microsoft")
+
+
+def _quantise(matrix: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """[outputs, inputs] -> whole numbers [inputs, outputs], and a scale for each output."""
+    # Without VNNI, x86 adds the products of inputs 2i and 2i + 1 in 16 bits. That cannot overflow
+    # while the sum of their two weights, once rounded, is within +-128.
+    pair_sums = np.add.reduceat(matrix, range(0, matrix.shape[1], 2), axis=1)
+    scales = np.abs(np.hstack([matrix, pair_sums])).max(axis=1, initial=1e-12) / _LARGEST_INT8
+    return np.rint(matrix / scales[:, None]).T, scales
+
+
+def _linear(graph: _Graph, x: str, weights: Weights, prefix: str) -> str:
+    x = graph.add("MatMul", x, graph.constant(weights[f"{prefix}.weight"].T))
+    if f"{prefix}.bias" in weights:
+        x = graph.add("Add", x, graph.constant(weights[f"{prefix}.bias"]))
+    return x
+
+
 def _head(graph: _Graph, x: str, architecture: Architecture, weights: Weights) -> str:
-    for prefix in architecture.linear_prefixes():
-        x = graph.add("MatMul", x, graph.constant(weights[f"{prefix}.weight"].T))
-        if f"{prefix}.bias" in weights:
-            x = graph.add("Add", x, graph.constant(weights[f"{prefix}.bias"]))
+    """All that follows the first linear layer."""
+    for prefix in architecture.linear_prefixes()[1:]:
+        x = _linear(graph, x, weights, prefix)
     if architecture.tanh_head:
         x = graph.add("Mul", graph.add("Tanh", x), graph.constant(_SCORE_LIMIT))
     if architecture.clipped_head:

@@ -22,7 +22,7 @@ from edged.networks.config import ModelConfig, parse_config
 from edged.networks.source import CONFIG, ModelSource, load_source
 
 STORE_FORMAT = 1
-GRAPH_VERSION = 1  # raise it whenever graph.py would write other bytes
+GRAPH_VERSION = 2  # raise it whenever graph.py would write other bytes
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,9 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from onnx.numpy_helper import to_array
 
+from edged.basecall.known_answer import known_signal
 from edged.core.errors import ModelError
 from edged.networks.config import parse_config
 from tests.support import need
@@ -64,3 +66,25 @@ def test_every_other_config_is_refused_by_its_kind(data):
             ModelError, match=r"describes an? (modified-base|transformer|RNA) model"
         ):
             parse_config(content, folder.name, "config.toml")
+
+
+def test_int8_follows_float32_whatever_is_left_for_the_last_segment(store, demo_folder):
+    model = store.add(demo_folder)
+    exact, quantised = (
+        onnxruntime.InferenceSession(store.graph(model, name)) for name in ("float32", "int8")
+    )
+    for chunks, steps in ((1, 1), (2, 49), (1, 50), (3, 51), (2, 173)):
+        signal = known_signal(chunks * steps * 6).reshape(chunks, 1, -1)
+        expected, found = (each.run(None, {"signal": signal})[0] for each in (exact, quantised))
+        assert found.shape == expected.shape == (chunks, steps, 256)
+        assert np.abs(found - expected).mean(axis=2).max() < 0.1 * expected.std()
+
+
+def test_no_pair_of_int8_products_can_overflow_16_bits(store, demo_folder):
+    graph = onnx.load(store.graph(store.add(demo_folder), "int8")).graph
+    bodies = [a.g for node in graph.node for a in node.attribute if a.name == "body"]
+    constants = [to_array(tensor) for part in (graph, *bodies) for tensor in part.initializer]
+    matrices = [c.squeeze().astype(int) for c in constants if c.dtype == np.int8 and c.any()]
+    assert len(matrices) == 11
+    for matrix in matrices:
+        assert 120 * 255 < np.abs(matrix[::2] + matrix[1::2]).max() * 255 < 1 << 15

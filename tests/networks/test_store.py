@@ -41,3 +41,14 @@ def test_a_store_from_a_later_release_is_refused(tmp_path):
     (tmp_path / "store.json").write_text('{"format": 2}')
     with pytest.raises(ModelError, match=r"format 2.*Upgrade"):
         ModelStore(tmp_path)
+
+
+def test_graphs_of_an_earlier_release_are_made_anew(demo_folder, tmp_path):
+    model = ModelStore(tmp_path).install(demo_folder)
+    cache = tmp_path / "cache" / model.digest
+    shutil.rmtree(cache)
+    cache.mkdir()
+    (cache / "v1-int8.onnx").write_bytes(b"as the first release wrote it")
+    store = ModelStore(tmp_path)
+    assert store.installed() == [model]
+    assert b"DynamicQuantizeLSTM" in store.graph(model, "int8").read_bytes()
