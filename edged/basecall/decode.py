@@ -6,6 +6,8 @@ each transition's posterior probability, then the path whose posteriors have the
 the path with the most correct transitions to be expected.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,14 +17,18 @@ _STAY_ODDS = np.float32(np.exp(2.0))
 _SCORE_LIMIT = 30.0  # keeps products of odds within float32 for heads that have no limit
 _FLOOR = np.float32(1e-15)  # keeps products of probabilities out of the slow subnormal range
 _STAY = 4
+_LOG_2 = math.log(2)
+_EXP_SERIES = tuple(np.float32(1 / math.factorial(power)) for power in range(6, -1, -1))
 _LETTERS = np.frombuffer(b"ACGT", np.uint8)
 
 
 def to_odds(scores: NDArray[np.float32]) -> NDArray[np.float32]:
     """In place. With odds, the recursions need only sums and products."""
-    np.clip(scores, -_SCORE_LIMIT, _SCORE_LIMIT, out=scores)
-    odds: NDArray[np.float32] = np.exp(scores, out=scores)
-    return odds
+    if scores.dtype == np.float32 and scores.flags.c_contiguous:
+        _exponentiate(scores.reshape(-1))
+    else:
+        np.exp(np.clip(scores, -_SCORE_LIMIT, _SCORE_LIMIT, out=scores), out=scores)
+    return scores
 
 
 def decode(
@@ -39,6 +45,21 @@ def decode(
     last_state = _forward(odds, backward, choices)
     _trace(backward, choices, last_state, quality_scale, quality_bias, letters, qualities)
     return letters, qualities
+
+
+@kernel
+def _exponentiate(scores: NDArray[np.float32]) -> None:
+    """Clips, then takes exp(x) as 2^n exp(x - n ln 2). A call to exp would not vectorise."""
+    limit = np.float32(_SCORE_LIMIT)
+    for i in range(len(scores)):
+        x = scores[i]
+        x = limit if x > limit else -limit if x < -limit else x  # NaN passes
+        power = np.rint(x * np.float32(1 / _LOG_2))
+        rest, series = x - power * np.float32(_LOG_2), np.float32(0)
+        for coefficient in _EXP_SERIES:
+            series = series * rest + coefficient
+        exponent_bits = np.int32((power + np.float32(127)) * np.float32(1 << 23))
+        scores[i] = series * exponent_bits.view(np.float32)
 
 
 @kernel

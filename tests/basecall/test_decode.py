@@ -73,3 +73,12 @@ def test_scores_that_are_not_numbers_are_noticed():
     scores[30, 7] = np.nan
     with pytest.raises(FloatingPointError):
         decode(to_odds(scores), 1.0, 0.0)
+
+
+@pytest.mark.parametrize("every", [1, 2])
+def test_odds_are_the_exponentials_of_the_clipped_scores(every):
+    scores = np.linspace(-40, 40, 25_600, dtype=np.float32).reshape(-1, 256)[::every]
+    scores[0, :2] = np.inf, -np.inf
+    expected = np.exp(scores.astype(np.float64).clip(-30, 30))
+    assert to_odds(scores) is scores
+    np.testing.assert_allclose(scores, expected, rtol=2e-6)
