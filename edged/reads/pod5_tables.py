@@ -15,6 +15,7 @@ from edged.core.types import Read, RunInfo
 from edged.reads.signal_file import Entry, SignalFile
 
 _PAGE_ROWS = 1000  # rows turned into Python objects at a time
+_RECORD_ROWS = 32  # the same for whole records: slicing a table costs as much as converting five
 
 
 class ArrowFile(Protocol):
@@ -58,6 +59,7 @@ class Pod5Tables(SignalFile):
         super().__init__(path)
         self._reads, self._signal, self._run_table = Table(reads), Table(signal), runs
         self._runs: dict[str, RunInfo] = {}
+        self._records: dict[int, dict[str, Any]] = {}  # by row
         self._load_runs()
 
     def _load_runs(self) -> None:
@@ -82,8 +84,18 @@ class Pod5Tables(SignalFile):
                 yield Entry(row, str(UUID(bytes=read_id)), samples, run)
                 row += 1
 
+    def _record(self, row: int) -> dict[str, Any]:
+        if row not in self._records:
+            page = self._reads.rows(row, _RECORD_ROWS)
+            try:
+                page.validate(full=True)
+            except pa.ArrowException:  # a corrupt record must not cost its neighbours
+                page = page.slice(0, 1)
+            self._records = dict(enumerate(page.to_pylist(), row))
+        return self._records[row]
+
     def _read(self, row: int) -> Read:
-        record: dict[str, Any] = self._reads.rows(row, 1).to_pylist()[0]
+        record = self._record(row)
         return Read(
             read_id=str(UUID(bytes=record["read_id"])),
             signal=self._load_signal(record["read_id"], record["signal"], record["num_samples"]),

@@ -1,5 +1,6 @@
 import shutil
 from contextlib import closing, suppress
+from dataclasses import replace
 
 import numpy as np
 import pod5
@@ -92,6 +93,17 @@ def test_a_corrupt_pod5_read_costs_that_read_alone(tmp_path):
     reads = simulated(3)
     corrupt_signal(write_pod5(tmp_path / "a.pod5", reads), reads[1])
     assert outcomes(tmp_path / "a.pod5") == [reads[0].read_id, None, reads[2].read_id]
+
+
+def test_a_corrupt_pod5_record_costs_that_read_alone(tmp_path):
+    reads = simulated(40, bases=20)
+    reads[34] = replace(reads[34], end_reason="mux_change")
+    path = write_pod5(tmp_path / "a.pod5", reads)
+    with pod5.Reader(path) as reader:
+        indices = reader.read_table.get_batch(0)["end_reason"].indices.to_numpy().copy()
+    wild = np.where(np.arange(40) == 34, 9999, indices).astype(indices.dtype)
+    path.write_bytes(path.read_bytes().replace(indices.tobytes(), wild.tobytes()))
+    assert outcomes(path) == [None if read is reads[34] else read.read_id for read in reads]
 
 
 def test_a_corrupt_blow5_read_costs_that_read_alone(data, tmp_path):
