@@ -4,18 +4,18 @@ import math
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime
+from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from edged.networks.config import Architecture
 
 # Rows, depth and columns: the operands stay in the cache, and are long enough to hide all set-up.
-_SHAPE = (192, 1024, 256)
-_PRODUCTS_A_TRIAL = 20
-_TRIALS = 50
+_SHAPE = (384, 1024, 1024)
+_TRIALS = 200
 
 
 class Peak(NamedTuple):
@@ -48,7 +48,7 @@ def measure_peak() -> Peak:
 def _best_rate(operator: str, left_type: type, right_type: type, product_type: int) -> float:
     """Of one matrix product, over and over on every core at once."""
     rows, depth, columns = _SHAPE
-    left = np.ones((rows, depth), left_type)  # type: ignore[var-annotated]
+    left: NDArray[Any] = np.ones((rows, depth), left_type)
     graph = helper.make_graph(
         [helper.make_node(operator, ["left", "right"], ["product"])],
         "peak",
@@ -65,9 +65,8 @@ def _best_rate(operator: str, left_type: type, right_type: type, product_type: i
 
     def trial() -> float:
         started = time.thread_time()
-        for _ in range(_PRODUCTS_A_TRIAL):
-            session.run(None, {"left": left})
-        return _PRODUCTS_A_TRIAL * math.prod(_SHAPE) / (time.thread_time() - started)
+        session.run(None, {"left": left})
+        return math.prod(_SHAPE) / (time.thread_time() - started)
 
     cores = len(os.sched_getaffinity(0))
     with ThreadPoolExecutor(cores) as pool:
