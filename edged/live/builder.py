@@ -1,10 +1,31 @@
 """The short-lived process that converts a model and builds its engine, which can take minutes."""
 
-from edged.basecall.engine import open_engine
+from edged.basecall.engine import Engine
 from edged.core.errors import EdgedError
 from edged.live.child import Parent
 from edged.live.messages import Failed, Prepare, Prepared
 from edged.networks.store import ModelStore
+from edged.pipeline.tuned import limit_threads, open_tuned
+
+# Each thread holds a batch's activations, and the memory is MinKNOW's first.
+_MOST_DEFAULT_THREADS = 8
+
+
+def prepare(request: Prepare) -> tuple[Engine, Prepared]:
+    store = ModelStore(request.store)
+    opened = open_tuned(request.model, store, request.options, request.board_root)
+    engine = opened.engine
+    if not opened.tuned:
+        limit_threads(engine, request.options.device, _MOST_DEFAULT_THREADS)
+    return engine, Prepared(
+        request.model,
+        engine.provider,
+        engine.precision,
+        engine.warnings,
+        opened.description,
+        engine.batch_chunks,
+        engine.chunking if engine.fixed_shape else None,
+    )
 
 
 def main() -> None:
@@ -12,7 +33,6 @@ def main() -> None:
     request = parent.receive()
     assert isinstance(request, Prepare)
     try:
-        engine = open_engine(request.model, ModelStore(request.store), request.options)
-        parent.send(Prepared(request.model, engine.provider, engine.precision, engine.warnings))
+        parent.send(prepare(request)[1])
     except EdgedError as error:
         parent.send(Failed(error, model=request.model))

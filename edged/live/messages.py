@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from edged.basecall.chunks import Chunking
 from edged.basecall.options import EngineOptions
 from edged.core.errors import EdgedError
 from edged.core.settings import Publishing
@@ -54,6 +55,7 @@ class Prepare:
     model: Model
     store: Path
     options: EngineOptions
+    board_root: Path = Path("/")
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,9 @@ class Prepared:
     provider: str
     precision: str
     warnings: list[str]
+    description: str = ""
+    batch_chunks: int = 1
+    fixed_chunking: Chunking | None = None  # on a GPU, where a batch costs the same full or not
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ class RunModels:
         record: Callable[[str, str], None],
     ) -> None:
         self._chooser, self._crew = chooser, crew
-        self._demand, self._speed, self._record = demand, speed, record
+        self._demand, self._measured_speed, self._record = demand, speed, record
         self._choices: dict[RunInfo, _Choice] = {}
         self.warnings: dict[str, None] = {}
 
@@ -68,3 +68,7 @@ class RunModels:
         if warning := mismatch(model, run):
             self.warnings[warning] = None
         return model
+
+    def _speed(self, model: Model) -> float | None:
+        """What `edged tune` found stands in until the model has worked here."""
+        return self._measured_speed(model) or self._crew.tuned_speed(model)

@@ -4,6 +4,7 @@ import itertools
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from edged.core.errors import DamagedInputError, DeviceError
 from edged.live.crew import Crew
@@ -12,13 +13,14 @@ from edged.live.inventory import Inventory
 from edged.live.ledger import OutputSet
 from edged.live.messages import Called, Died, Failed, Listed, ListReads, Progress, Survey, Surveyed
 from edged.live.run_models import RunModels
+from edged.live.station import Station
+from edged.live.task_room import TaskRoom
 from edged.live.throughput import Throughput
 from edged.live.tracked import File, Part, Run, Unit
 from edged.live.watcher import Sighting
 from edged.networks.store import Model
 
-_UNIT_READS = 2000
-_UNITS_UNCOMMITTED = 16  # of one part, waiting behind a very long read
+_UNITS_UNCOMMITTED = 16  # of one part for each device, waiting behind a very long read
 _REPEAT_UNITS_A_STEP = 5
 _LOW_ON_ENTRIES = 500
 _PARTS_LOOKED_AHEAD = 3
@@ -50,6 +52,8 @@ class Scheduler:
         self._turns = itertools.count(1)
         self._listed_last = False
         self._running: set[Unit] = set()
+        self._low_on_entries = _LOW_ON_ENTRIES
+        self._excused: WeakKeyDictionary[Part, Died] = WeakKeyDictionary()
         self.wants_step = False  # there is more to do, and no message will say so
 
     def step(self, now: float, may_call: Callable[[], bool]) -> None:
@@ -114,7 +118,7 @@ class Scheduler:
     def _start_listing(self, now: float) -> bool:
         for part, _ in self._candidates(now):
             record = part.record
-            if len(part.listed) < _LOW_ON_ENTRIES and part.listed_to_row < record.end_row:
+            if len(part.listed) < self._low_on_entries and part.listed_to_row < record.end_row:
                 path = part.file.record.path
                 request = ListReads(path, record.info, part.listed_to_row, record.end_row)
                 self._indexing.ask(request, self._answer(self._listed, part, request))
@@ -153,20 +157,23 @@ class Scheduler:
         if any(unit.alone for unit in self._running):
             return False
         for part, model in self._candidates(now):
-            ready = part.listed and self._crew.engines[model].loaded
-            if not ready or len(part.units) >= _UNITS_UNCOMMITTED:
+            station = self._crew.free_station(model) if part.listed else None
+            if not station or len(part.units) >= _UNITS_UNCOMMITTED * len(self._crew.stations):
                 continue
             alone = part.listed[0].row < part.careful_to_row
             if alone and self._crew.tasks:
                 return False
-            unit = self._gather(part, self._throughput.unit_samples(model), alone)
+            unit = self._gather(part, self._room(model, station), alone)
             if not unit.reads:
                 continue
+            # Enough are listed ahead for every device to get a whole task.
+            wanted_entries = (len(self._crew.stations) + 1) * len(unit.entries)
+            self._low_on_entries = max(_LOW_ON_ENTRIES, wanted_entries)
             part.units.append(unit)
             part.run.last_turn = next(self._turns)
             if unit.entries:
                 self._running.add(unit)
-                answer = self._answer(self._answered, unit, model, now)
+                answer = self._answer(self._answered, unit, model, station, now)
                 self._crew.call(part.file.record.path, unit.entries, model, answer)
             else:
                 unit.result = Called(0)
@@ -174,8 +181,14 @@ class Scheduler:
             return True
         return False
 
-    def _gather(self, part: Part, enough_samples: int, alone: bool) -> Unit:
-        unit, samples = Unit(part, alone=alone), 0
+    def _room(self, model: Model, station: Station) -> TaskRoom:
+        built = station.engines[model].built
+        assert built
+        samples = self._throughput.unit_samples(model, station.device.name)
+        return TaskRoom(samples, built.batch_chunks, built.fixed_chunking)
+
+    def _gather(self, part: Part, room: TaskRoom, alone: bool) -> Unit:
+        unit = Unit(part, alone=alone)
         uncommitted = {
             entry.read_id.lower()
             for run in self._inventory.runs.values()
@@ -183,7 +196,7 @@ class Scheduler:
             for other in queued.units
             for entry in other.entries
         }
-        while part.listed and samples < enough_samples and unit.reads < _UNIT_READS:
+        while part.listed and room.takes(part.listed[0].samples, unit.reads):
             entry = part.listed[0]
             # A second copy waits for the fate of the first, which may turn out to be corrupt.
             if entry.read_id and entry.read_id.lower() in uncommitted:
@@ -194,24 +207,31 @@ class Scheduler:
             if not entry.read_id or not self._ledger.knows(entry.read_id):
                 unit.entries.append(entry)
                 uncommitted.add(entry.read_id.lower())
-                samples += entry.samples
+                room.add(entry.samples)
                 if alone:
                     break
         return unit
 
-    def _answered(self, unit: Unit, model: Model, started: float, reply: object) -> None:
+    def _answered(
+        self, unit: Unit, model: Model, station: Station, started: float, reply: object
+    ) -> None:
         if isinstance(reply, Progress):
             unit.reported_samples += reply.samples
             self._throughput.add(model, reply.samples)
             return
         self._running.discard(unit)
         part = unit.part
+        if isinstance(reply, Died) and self._is_excused(unit, reply):
+            if unit in part.units:
+                self._inventory.rewind(part.file)
+            return
         if unit not in part.units:  # its file was rewound meanwhile
             if isinstance(reply, Died):
                 part.careful_to_row = max(part.careful_to_row, unit.end_row)
             return
         if isinstance(reply, Called):
-            self._throughput.learn(model, unit.reported_samples, time.monotonic() - started)
+            seconds = time.monotonic() - started
+            self._throughput.learn(model, unit.reported_samples, seconds, station.device.name)
             unit.result, part.blame, part.file.crashing_reads = reply, 0, 0
             self._commit(part)
         elif isinstance(reply, Died):
@@ -224,6 +244,11 @@ class Scheduler:
                 unit, Died(str(reply.error), not isinstance(reply.error, DamagedInputError))
             )
             self._inventory.doubt(part.file)
+
+    def _is_excused(self, unit: Unit, death: Died) -> bool:
+        """Looking for a read to blame idles all devices but one, so it waits for a second death."""
+        several = len(self._crew.stations) > 1 and not unit.alone
+        return several and self._excused.setdefault(unit.part, death) is death
 
     def _blame_unit(self, unit: Unit, death: Died) -> None:
         part, file = unit.part, unit.part.file
@@ -248,4 +273,5 @@ class Scheduler:
 
     def _commit(self, part: Part) -> None:
         while part.units and (result := part.units[0].result):
+            self._excused.pop(part, None)
             self._inventory.commit(part.units.popleft(), result, time.monotonic())

@@ -1,4 +1,4 @@
-"""How fast the worker is: for the screen, and to size its tasks."""
+"""How fast the workers are: for the screen, and to size each device's tasks."""
 
 import math
 import time
@@ -21,10 +21,10 @@ class Throughput:
         self._recent: deque[tuple[float, int]] = deque()
         self._totals: dict[Model, list[float]] = defaultdict(lambda: [0.0, 0.0])
         self.task_share = 1.0  # the governor's
-        self._task_samples: dict[Model, int] = {}
+        self._task_samples: dict[tuple[Model, str], int] = {}
 
     def spend(self, models: Collection[Model], seconds: float) -> None:
-        """The worker had tasks for these models. Those that ran together share the time."""
+        """The workers had tasks for these models. Those that ran together share the time."""
         for model in models:
             totals = self._totals[model]
             kept = math.exp(-seconds / _MEMORY_SECONDS)
@@ -44,15 +44,15 @@ class Throughput:
             self._recent.popleft()
         return sum(samples for _, samples in self._recent) / _WINDOW_SECONDS
 
-    def unit_samples(self, model: Model) -> int:
-        return int(self._task_samples.get(model, _FIRST_TASK_SAMPLES) * self.task_share)
+    def unit_samples(self, model: Model, device: str = "") -> int:
+        return int(self._task_samples.get((model, device), _FIRST_TASK_SAMPLES) * self.task_share)
 
-    def learn(self, model: Model, samples: int, seconds: float) -> None:
-        current = self.unit_samples(model)
+    def learn(self, model: Model, samples: int, seconds: float, device: str = "") -> None:
+        current = self.unit_samples(model, device)
         if 2 * samples >= current:  # a small task's time is mostly overhead
             wanted = min(
                 samples / max(seconds, 0.01) * _TASK_SECONDS, 3 * current / self.task_share
             )
-            self._task_samples[model] = int(
+            self._task_samples[model, device] = int(
                 min(max(wanted, _TASK_SAMPLES.start), _TASK_SAMPLES.stop)
             )

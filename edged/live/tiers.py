@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from edged.core.types import MINION_SAMPLES_PER_SECOND
 from edged.networks.store import Model
 
 # A tier is taken only with room to spare, and left when it has none, so the choice is steady.
@@ -36,6 +37,11 @@ def choose_tier(
             -1
         ], "no live run has to be kept up with"
     if current is None or current not in tiers or demand.inflow is None:
+        # Until the inflow is measured, it may be that of a full flow cell.
+        needed = demand.inflow or MINION_SAMPLES_PER_SECOND
+        able = (m for m in reversed(tiers) if (speed(m) or 0) * demand.pace >= _HEADROOM * needed)
+        if model := next(able, None):
+            return model, f"it is known to keep up with {needed:,.0f} samples/s"
         return tiers[0], "the fastest model comes first, until the inflow has been measured"
     if (measured := speed(current)) is None:
         return current, ""

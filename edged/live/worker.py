@@ -6,14 +6,14 @@ import time
 import traceback
 
 from edged.basecall.caller import Basecaller
-from edged.basecall.engine import open_engine
 from edged.core.errors import DamagedInputError, EdgedError
 from edged.core.types import Call, Read
+from edged.live.builder import prepare
 from edged.live.child import Parent
 from edged.live.indexer import IDLE_SECONDS
-from edged.live.messages import Called, CallReads, Failed, Prepare, Prepared, Progress, Unload
+from edged.live.messages import Called, CallReads, Failed, Prepare, Progress, Unload
 from edged.live.parcels import pack
-from edged.networks.store import Model, ModelStore
+from edged.networks.store import Model
 from edged.reads.open_files import OpenFiles
 
 _REPORT_SECONDS = 0.25
@@ -28,14 +28,12 @@ class Worker:
 
     def load(self, request: Prepare) -> None:
         try:
-            engine = open_engine(request.model, ModelStore(request.store), request.options)
+            engine, prepared = prepare(request)
         except EdgedError as error:
             self._parent.send(Failed(error, model=request.model))
             return
         self._basecallers[request.model] = Basecaller(engine)
-        self._parent.send(
-            Prepared(request.model, engine.provider, engine.precision, engine.warnings)
-        )
+        self._parent.send(prepared)
 
     def unload(self, model: Model) -> None:
         self._basecallers.pop(model).close()

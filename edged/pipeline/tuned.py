@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from edged.basecall.engine import Engine, open_engine
 from edged.basecall.options import EngineOptions
+from edged.basecall.providers import CPU
+from edged.core.devices import parse_device
 from edged.core.errors import DeviceError
 from edged.core.text import counted
 from edged.networks.store import Model, ModelStore
@@ -20,9 +22,11 @@ class Opened(NamedTuple):
     @property
     def description(self) -> str:
         engine = self.engine
-        plain = f"{engine.model.name} on {engine.provider} in {engine.precision}"
-        tuning = f"batches of {engine.batch_chunks}, {counted(engine.lanes, 'worker')}"
-        return f"{plain}, as tuned: {tuning}" if self.tuned else plain
+        return (
+            f"{engine.model.name} on {engine.provider} in {engine.precision}, batches of "
+            f"{engine.batch_chunks}, {counted(engine.lanes, 'worker')}"
+            f"{', as tuned' if self.tuned else ''}"
+        )
 
 
 def open_tuned(model: Model, store: ModelStore, options: EngineOptions, board_root: Path) -> Opened:
@@ -56,3 +60,9 @@ def open_with(setting: Setting, model: Model, store: ModelStore, options: Engine
     engine = open_engine(model, store, options)
     engine.lanes = setting.workers or engine.lanes
     return engine
+
+
+def limit_threads(engine: Engine, device: str, most: int) -> None:
+    """On the CPU, unless `device` gives their number."""
+    if engine.provider == CPU and not parse_device(device).names_workers:
+        engine.lanes = min(engine.lanes, most)

@@ -1,9 +1,18 @@
+from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from edged.core.settings import load_settings
+from edged.core.types import RunInfo
+from edged.live.crew import Crew
 from edged.live.inflow import Inflow
+from edged.live.run_models import RunModels
+from edged.live.throughput import Throughput
 from edged.live.tiers import Demand, choose_tier
+from edged.pipeline.search import Trial
+from edged.pipeline.tunings import Setting, Tunings
 
 TIERS = [
     SimpleNamespace(
@@ -71,3 +80,28 @@ def test_inflow_is_measured_from_arrivals_of_any_size(every_seconds):
         inflow.add(now, 1000 * every_seconds)
     assert inflow.samples_per_second(7300 + every_seconds) == pytest.approx(1000)
     assert inflow.samples_per_second(30_000) < 200
+
+
+@pytest.mark.parametrize(
+    ("speeds", "inflow", "tier"),
+    [
+        ({"fast": 40e6, "hac": 12e6, "sup": 1.5e6}, None, "hac"),
+        ({"fast": 40e6, "hac": 12e6, "sup": 1.5e6}, 1e6, "sup"),
+        ({"hac": 3e6}, None, "fast"),
+        ({}, 1e6, "fast"),
+    ],
+)
+def test_a_run_starts_on_the_best_tier_that_was_tuned_to_keep_up(
+    tmp_path, store, demo_folder, speeds, inflow, tier
+):
+    demo = store.add(demo_folder)
+    models = [replace(demo, config=replace(demo.config, name=name)) for name in SPEEDS]
+    for model in models:
+        if model.name in speeds:
+            trials = [Trial(Setting("cpu", "int8", 8, 1), int(speeds[model.name]))]
+            Tunings(tmp_path, Path("/")).save(model, "cpu", 3000, "speed", trials)
+    folders = {"watch": [tmp_path], "output": tmp_path / "out", "models_directory": tmp_path}
+    crew = Crew(load_settings(None, {**folders, "device": "cpu"}), tmp_path, lambda action: None)
+    chooser, demand = SimpleNamespace(candidates=lambda run: models), Demand(inflow, 0, 1, False)
+    choice = RunModels(chooser, crew, lambda: demand, Throughput().speed, lambda *record: None)
+    assert choice.choose(RunInfo(5000), 0).name == tier
