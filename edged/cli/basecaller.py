@@ -1,30 +1,35 @@
 """edged basecaller"""
 
 import logging
-import os
 import shlex
 import sys
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from edged.basecall.chunks import Chunking
 from edged.basecall.options import EngineOptions
 from edged.cli import arguments
+from edged.cli.destination import destination
 from edged.cli.terminal import amount, progress_bar
-from edged.core import durable
 from edged.core.devices import parse_device
-from edged.core.errors import EdgedError, UsageError, cause
+from edged.core.errors import UsageError
 from edged.core.text import counted
 from edged.core.types import Call
 from edged.networks.choice import ModelChooser
-from edged.output.bam import write_bam
-from edged.output.fastq import fastq_with_tags
-from edged.output.sam import sam_header, sam_record
+from edged.output.sam import sam_header
+from edged.pipeline.backlog import Backlog, Tally
+from edged.pipeline.encoding import write_calls as write_calls
+from edged.pipeline.hardware import find_devices
+from edged.pipeline.pieces import Recipe
 from edged.reads.formats import find_signal_files
+
+if TYPE_CHECKING:
+    from edged.pipeline.batch import BatchJob
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +54,11 @@ def basecaller(
     ] = False,
     precision: arguments.PrecisionOption = arguments.Precision.AUTO,
     models_directory: arguments.ModelsDirectory = None,
+    cluster: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers."),
+    ] = None,
+    board_root: arguments.BoardRoot = None,
 ) -> None:
     """Call finished files, with Dorado's flags. Writes BAM to standard output."""
     if emit_fastq and emit_sam:
@@ -59,13 +69,43 @@ def basecaller(
     on_screen = output_dir is None and sys.stdout.isatty()
     kind = "fastq" if emit_fastq else "sam" if emit_sam or on_screen else "bam"
 
-    from edged.pipeline.batch import BatchJob  # slow to import, so after the quick refusals
-
     options = EngineOptions(device, precision.value, chunksize, overlap, batchsize or None)
-    job = BatchJob(paths, chooser, options)
-    tally, total_samples, done_samples, dropped = job.tally, job.total_samples, 0, 0
-    if tally.problems and not job.engines:
-        raise typer.Exit(1)
+    root = arguments.board_root(board_root)
+
+    def recipe_for(backlog: Backlog) -> Recipe:
+        if backlog.tally.problems and not backlog.models:
+            raise typer.Exit(1)
+        for each in backlog.models:  # a mistake here is the user's, and not a worker's
+            Chunking.for_model(each.config, chunksize, overlap)
+        header = sam_header(backlog.read_groups, shlex.join(["edged", *sys.argv[1:]]))
+        return Recipe(chooser.store.root, options, kind, header, emit_moves, min_qscore, root)
+
+    # What follows is slow to import, so it comes after the quick refusals.
+    if cluster is None and len(devices := list(find_devices(device))) == 1:
+        from edged.pipeline.batch import BatchJob
+
+        job = BatchJob(paths, chooser, options, board_root=root)
+        started = time.monotonic()
+        _call_here(job, recipe_for(job), output_dir)
+        return _report(job.tally, job.tally.samples / (time.monotonic() - started), min_qscore)
+
+    from edged.cli.spread import spread
+    from edged.pipeline.cluster import ClusterWorkers, connect
+    from edged.pipeline.local_workers import LocalWorkers
+
+    with ExitStack() as ending:
+        client = None if cluster is None else ending.enter_context(closing(connect(cluster)))
+        backlog = Backlog(paths, chooser)
+        recipe, started = recipe_for(backlog), time.monotonic()
+        workers = ClusterWorkers(client, recipe) if client else LocalWorkers(devices, recipe)
+        ending.callback(workers.close)
+        resumed_samples = spread(backlog, recipe, workers, output_dir)
+    rate = (backlog.tally.samples - resumed_samples) / (time.monotonic() - started)
+    return _report(backlog.tally, rate, min_qscore)
+
+
+def _call_here(job: "BatchJob", recipe: Recipe, folder: Path | None) -> None:
+    total_samples, done_samples = job.total_samples, 0
 
     def advance(samples: int) -> None:
         nonlocal done_samples
@@ -73,68 +113,23 @@ def basecaller(
         show(done_samples, total_samples)
 
     def kept_calls() -> Iterator[Call]:
-        nonlocal dropped
         for call in job.calls(advance):
-            if call.mean_quality >= min_qscore:
+            if call.mean_quality >= recipe.least_quality:
                 yield call
             else:
-                dropped += 1
+                job.tally.dropped += 1
 
-    started = time.monotonic()
-    header = sam_header(job.read_groups, shlex.join(["edged", *sys.argv[1:]]))
-    with _destination(output_dir, kind) as file, progress_bar("Basecalling", "samples") as show:
-        write_calls(file, kind, header, kept_calls(), emit_moves)
+    with destination(folder, recipe.kind) as file, progress_bar("Basecalling", "samples") as show:
+        write_calls(file, recipe.kind, recipe.header, kept_calls(), recipe.emit_moves)
 
-    rate = amount(tally.samples / (time.monotonic() - started), "samples")
+
+def _report(tally: Tally, samples_per_second: float, least_quality: float) -> None:
+    rate = amount(samples_per_second, "samples")
     log.info("Called %s, %s, at %s/s", counted(tally.reads, "read"), amount(tally.bases, "b"), rate)
     for reason, count in tally.skipped.items():
         log.info("Skipped %s: %s", counted(count, "read"), reason)
-    if dropped:
-        log.info("Dropped %s below quality %g", counted(dropped, "read"), min_qscore)
+    if tally.dropped:
+        log.info("Dropped %s below quality %g", counted(tally.dropped, "read"), least_quality)
     if tally.problems:
         log.info("Part of the input was not called: %s above", counted(tally.problems, "error"))
         raise typer.Exit(1)
-
-
-def write_calls(file: BinaryIO, kind: str, header: str, calls: Iterable[Call], moves: bool) -> None:
-    if kind == "bam":
-        write_bam(file, header, (sam_record(call, moves) for call in calls))
-    elif kind == "sam":
-        file.write(header.encode())
-        file.writelines(sam_record(call, moves).encode() for call in calls)
-    else:
-        file.writelines(fastq_with_tags(call, moves).encode() for call in calls)
-    file.flush()
-
-
-@contextmanager
-def _destination(folder: Path | None, kind: str) -> Iterator[BinaryIO]:
-    """Standard output, or a file that takes its name only when it is complete."""
-    try:
-        if folder is None:
-            # A descriptor of our own, so that nothing is left to flush at exit if this fails.
-            with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as file:
-                yield file
-            return
-        folder.mkdir(parents=True, exist_ok=True)
-        hidden = folder / f".calls.{os.getpid()}.part"
-        try:
-            with hidden.open("wb") as file:
-                yield file
-            durable.sync(hidden)
-            stem = time.strftime("calls_%Y-%m-%d_T%H-%M-%S", time.gmtime())
-            target, copy = folder / f"{stem}.{kind}", 1
-            while target.exists():
-                copy += 1
-                target = folder / f"{stem}_{copy}.{kind}"
-            hidden.rename(target)
-            log.info("Wrote %s", target)
-        finally:
-            hidden.unlink(missing_ok=True)
-    except BrokenPipeError:
-        raise typer.Exit(1) from None  # the reader, such as `head`, has had enough
-    except OSError as error:
-        raise EdgedError(
-            f"{folder or 'Standard output'} cannot be written: {cause(error)}. "
-            "Make room, or choose another place."
-        ) from error

@@ -46,6 +46,12 @@ def tune(
             "--seconds", "--budget", min=1, callback=arguments.finite, help="The most time to take."
         ),
     ] = 600,
+    trial_seconds: Annotated[
+        float | None,
+        typer.Option(
+            min=0.1, callback=arguments.finite, help="For each setting. Default: by --seconds."
+        ),
+    ] = None,
     least_identity: Annotated[
         float | None,
         typer.Option(
@@ -88,7 +94,7 @@ def tune(
             tunings.make_folder(chosen)  # before the time is spent
             log.info("Tuning %s on %s for %s", chosen.name, processor, goal.value)
             share_seconds = (deadline - time.monotonic()) / (len(jobs) - done)
-            aim = Goal(goal.value, least_identity, share_seconds)
+            aim = Goal(goal.value, least_identity, share_seconds, trial_seconds)
             search = Search(backlog.only(chosen), options, devices[processor], aim, sensors)
             search.run(processor)
             for problem in search.problems:

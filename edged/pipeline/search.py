@@ -51,6 +51,7 @@ class Goal:
     name: str  # speed or energy
     least_identity: float | None  # None goes by how sure the model is of the reads
     seconds: float
+    trial_seconds: float | None = None
 
     def score(self, trial: Trial) -> float:
         figure = trial.samples_per_joule if self.name == "energy" else trial.samples_per_second
@@ -119,7 +120,8 @@ class Search:
                 return
 
     def _try(self, setting: Setting) -> bool:
-        seconds = min(self._goal.seconds / _TRIALS_A_BUDGET, _MOST_TRIAL_SECONDS)
+        fitting = min(self._goal.seconds / _TRIALS_A_BUDGET, _MOST_TRIAL_SECONDS)
+        seconds = self._goal.trial_seconds or fitting
         request = Request(
             self._backlog, self._options, seconds, _WARM_UP_SHARE * seconds, setting=setting
         )

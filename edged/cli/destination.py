@@ -1,0 +1,60 @@
+"""Where `basecaller` writes: standard output, or a file that takes its name only when complete."""
+
+import logging
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import typer
+
+from edged.core import durable
+from edged.core.errors import EdgedError, cause
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def destination(folder: Path | None, kind: str) -> Iterator[BinaryIO]:
+    with writing(folder):
+        if folder is None:
+            # A descriptor of our own, so that nothing is left to flush at exit if this fails.
+            with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as file:
+                yield file
+            return
+        folder.mkdir(parents=True, exist_ok=True)
+        hidden = folder / f".calls.{os.getpid()}.part"
+        try:
+            with hidden.open("wb") as file:
+                yield file
+            durable.sync(hidden)
+            give_name(hidden, kind)
+        finally:
+            hidden.unlink(missing_ok=True)
+
+
+def give_name(hidden: Path, kind: str) -> None:
+    stem = time.strftime("calls_%Y-%m-%d_T%H-%M-%S", time.gmtime())
+    target, copy = hidden.with_name(f"{stem}.{kind}"), 1
+    while target.exists():
+        copy += 1
+        target = hidden.with_name(f"{stem}_{copy}.{kind}")
+    hidden.rename(target)
+    durable.sync(target.parent)
+    log.info("Wrote %s", target)
+
+
+@contextmanager
+def writing(folder: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise typer.Exit(1) from None  # the reader, such as `head`, has had enough
+    except OSError as error:
+        raise EdgedError(
+            f"{folder or 'Standard output'} cannot be written: {cause(error)}. "
+            "Make room, or choose another place."
+        ) from error

@@ -1,0 +1,195 @@
+"""`edged tune` and `edged bench`, and what uses a tuning."""
+
+import json
+import shutil
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from edged.basecall.options import EngineOptions
+from edged.basecall.providers import TENSORRT
+from edged.core.devices import Device
+from edged.core.errors import DeviceError
+from edged.networks.catalogue import DEMO_MODEL
+from edged.pipeline import search
+from edged.pipeline.measure import Measurement, Result
+from edged.pipeline.search import Goal, Search, Trial
+from edged.pipeline.tunings import Setting, TuningError, Tunings
+from edged.simulate.pod5_writer import write_pod5
+from tests.board.trees import make_board, put
+from tests.support import alerts, arrive, edged, simulated, with_start_up_code
+from tools.rig import audit
+
+# Good enough for the known-answer test, and yet it miscalls reads.
+SLOPPY_INT8 = """
+    import sys
+    if 'trial' in sys.argv:
+        import numpy
+        from edged.basecall.engine import Engine
+        sound, noise = Engine.call, numpy.random.default_rng(0)
+        def sloppy(self, signal, *rest):
+            if self.precision == 'int8':
+                signal = signal + noise.normal(0, 0.15, signal.shape).astype('f4')
+            return sound(self, signal, *rest)
+        Engine.call = sloppy
+"""
+
+
+@pytest.fixture
+def board(tmp_path):
+    return make_board(tmp_path / "board")
+
+
+@pytest.fixture
+def model(store, demo_folder):
+    return store.add(demo_folder)
+
+
+@pytest.fixture
+def own_store(store, model, tmp_path):
+    """A copy, so that no other test meets a tuning."""
+    return shutil.copytree(store.root, tmp_path / "models")
+
+
+def test_tune_rejects_a_loss_of_identity_and_run_uses_the_winner(rig, board, own_store, tmp_path):
+    reads = write_pod5(tmp_path / "reads.pod5", simulated(12))
+    places = ("--models-directory", own_store, "--board-root", board)
+    flags = ("-x", "cpu:1", "-b", 3, "--goal", "energy", "--trial-seconds", 0.3, "--json")
+    environment = with_start_up_code(tmp_path, SLOPPY_INT8)
+    result = edged("tune", DEMO_MODEL, reads, *places, *flags, env=environment)
+    (tuning,) = json.loads(result.stdout)["tunings"]
+    winner, rejected = tuning["trials"]
+    assert winner["setting"] == vars(Setting("cpu", "float32", 3, 1))
+    assert winner["samples_per_joule"] == pytest.approx(winner["samples_per_second"] / 12, abs=1)
+    assert (rejected["setting"]["precision"], winner["identity"]) == ("int8", 1)
+    assert "its identity is under" in rejected["rejection"]
+    assert tuning["file"].endswith("NVIDIA-Jetson-Orin-Nano_cpu_25W.json")
+
+    expected = arrive(rig.watch / "a.pod5", simulated(2))
+    assert rig.run_until_idle(*places) == 0
+    audit(rig.output, expected, rig.ledger_status())
+    assert "in float32, batches of 3, 1 worker, as tuned" in rig.log.read_text()
+    messages = edged("basecaller", DEMO_MODEL, reads, *places, "-b", 5, "--emit-fastq").stderr
+    assert "in float32, batches of 5, 1 worker, as tuned" in messages
+
+
+def test_a_stale_tuning_is_shown_and_the_work_goes_on(rig, board, own_store, model):
+    trials = [Trial(Setting("cpu", "float32", 3, 1), 1000)]
+    path = Tunings(own_store, board).save(model, "cpu", 3000, "speed", trials)
+    put(board / "etc", nv_tegra_release="# R36 (release), REVISION: 4.3, GCID: 1")
+    expected = arrive(rig.watch / "a.pod5", simulated(2))
+    rig.start("--models-directory", own_store, "--board-root", board)
+    status = rig.wait(lambda status: status["files"]["done"])
+    audit(rig.output, expected, status)
+    assert alerts(status).count(f"{path} is stale: it is for Jetson Linux none, now 36.4.3") == 1
+    assert "as tuned" not in rig.log.read_text()
+
+
+@pytest.fixture
+def tunings(tmp_path, board, model):
+    tunings = Tunings(tmp_path, board)
+    trials = [
+        Trial(Setting("tensorrt", "float16", 256, 3), 900),
+        Trial(Setting("cuda", "float16", 128, 2), 700),
+        Trial(Setting("cuda", "float32", 64, 2), 999, rejection="its identity is under 99%"),
+    ]
+    tunings.save(model, "Orin", 3000, "speed", trials)
+    return tunings
+
+
+@pytest.mark.parametrize(
+    ("options", "setting", "speed"),
+    [
+        ({}, ("tensorrt", "float16", 256, 3), 900),
+        ({"device": "cuda:0"}, ("cuda", "float16", 128, 2), 700),
+        ({"dropped_providers": (TENSORRT,)}, ("cuda", "float16", 128, 2), 700),
+        ({"batch_chunks": 8}, ("tensorrt", "float16", 8, 3), None),
+        ({"chunk_samples": 6000}, ("tensorrt", "float16", 128, 3), None),
+        ({"precision": "float32"}, None, None),
+    ],
+)
+def test_the_users_own_values_come_first(tunings, model, options, setting, speed):
+    tuned = tunings.find(model, "Orin", EngineOptions(**options))
+    assert (tuned and (tuned.setting, tuned.samples_per_second)) == (
+        setting and (Setting(*setting), speed)
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"trials"', '"trials', "cannot be read"),
+        ('"trials"', '"tries"', "it lacks 'trials'"),
+        ('"batch_chunks": 256', '"batch_chunks": -1', "batch_chunks cannot be -1"),
+        ("float16", "int8", "Orin cannot run tensorrt in int8"),
+        ('"format": 1', '"format": 2', "of format 2"),
+        ('"weights": "', '"weights": "0', "is stale: it is for weights"),
+    ],
+)
+def test_a_bad_tuning_file_is_named(tunings, model, old, new, message):
+    path = tunings.path(model, "Orin")
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(TuningError, match=f"{path.name}.*{message}.* Run `edged tune"):
+        tunings.find(model, "Orin", EngineOptions())
+
+
+def test_a_tuning_is_for_one_processor_and_power_mode(tunings, model, board):
+    assert tunings.find(model, "cpu", EngineOptions()) is None
+    put(board / "var/lib/nvpmodel", status="pmode:0000")
+    with pytest.raises(TuningError, match="another power mode, and the board is in 15W"):
+        tunings.find(model, "Orin", EngineOptions())
+
+
+@pytest.mark.parametrize(
+    ("goal", "seconds", "winner"),
+    [
+        ("speed", 600, ("cuda", "float16", 256, 3)),
+        ("energy", 600, ("cuda", "float16", 256, 1)),
+        ("speed", 25, ("cuda", "float16", 64, 3)),
+    ],
+)
+def test_the_search_on_an_invented_gpu(monkeypatch, goal, seconds, winner):
+    """TensorRT is slow in float16 and fails in float32, and a large batch runs out of memory."""
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+
+    def measure(request, devices, sensors, deadline):
+        clock.now += 10
+        if clock.now > deadline:
+            raise search.OutOfTimeError("")
+        provider, precision, batch, workers = vars(request.setting).values()
+        batch, workers = batch or 64, workers or 3
+        if batch > 256 or (provider, precision) == ("tensorrt", "float32"):
+            raise DeviceError("it is out of memory")
+        samples = 1000 * batch * (8 + min(workers, 3))
+        slowness = 1 + (provider == "tensorrt") + (precision == "float32")
+        result = Result(batch_chunks=batch, lanes=workers, samples=samples, seconds=slowness)
+        return Measurement([replace(result, sequences=["ACGT"], qualities="5555")], workers, "GPU")
+
+    monkeypatch.setattr(search, "measure", measure)
+    monkeypatch.setattr(search, "time", clock)
+    backlog, device = SimpleNamespace(run_models={}), Device("gpu 0", "auto", 0)
+    found = Search(backlog, EngineOptions(), device, Goal(goal, None, seconds), None)
+    found.run("Orin")
+    assert (found.ranking[0].setting, found.finished) == (Setting(*winner), seconds == 600)
+
+
+def test_energy_needs_a_sensor(tmp_path):
+    reads = write_pod5(tmp_path / "reads.pod5", simulated(1))
+    flags = ("--goal", "energy", "--board-root", tmp_path)
+    assert "No sensor measures" in edged("tune", DEMO_MODEL, reads, *flags, expect=1).stderr
+
+
+def test_bench_reports_energy_and_cost(board, tmp_path):
+    reads = write_pod5(tmp_path / "private-name.pod5", simulated(12))
+    flags = ("--seconds", 0.5, "--warm-up", 0.3, "--price", 2, "--price-per-kwh", 100, "--json")
+    printed = edged("bench", DEMO_MODEL, reads, "--board-root", board, *flags).stdout
+    result = json.loads(printed)
+    assert (result["board"], result["power_mode"]) == ("NVIDIA Jetson Orin Nano", "25W")
+    assert result["warm_up_seconds"] >= 0.3
+    rate = result["samples"] / result["seconds"]
+    assert result["samples_per_second"] == pytest.approx(rate, rel=0.01)
+    assert result["joules_per_gigabase"] == pytest.approx(12 * 12.5e9 / rate, rel=0.01)
+    assert result["hours_per_genome"] == pytest.approx(93e9 * 12.5 / rate / 3600, rel=0.01)
+    assert result["cost_per_genome"] == pytest.approx(3.2 * result["hours_per_genome"], rel=0.01)
+    assert b"private-name" not in printed
