@@ -1,9 +1,9 @@
 """A model's network on a device, through ONNX Runtime."""
 
+import gc
 import itertools
-import sys
-from collections.abc import Sequence
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 
 from edged.basecall import known_answer, on_cpu, providers
 from edged.basecall.chunks import Chunking
+from edged.basecall.gpu import decoder, memory, sessions
+from edged.basecall.gpu.pipeline import Pipeline
+from edged.basecall.gpu.sessions import Plan
 from edged.basecall.options import EngineOptions
 from edged.basecall.providers import CPU, CUDA, TENSORRT, Gpu
 from edged.basecall.stopwatch import Stopwatch
@@ -20,7 +23,6 @@ from edged.core.devices import DeviceRequest, parse_device
 from edged.core.errors import DeviceError, EdgedError, UsageError, cause
 from edged.networks.store import Model, ModelStore
 
-_GPU_BATCH_SCORE_BYTES = 256 << 20
 _KNOWN_STEPS = 500
 _GPU_PROVIDERS = {"auto": (TENSORRT, CUDA), "tensorrt": (TENSORRT,), "cuda": (CUDA,), "cpu": ()}
 
@@ -38,38 +40,57 @@ class Engine:
     _turns: "itertools.count[int]" = field(default_factory=itertools.count)
 
     @property
+    def decodes_on_gpu(self) -> bool:
+        return isinstance(self.sessions[0], Pipeline)
+
+    @property
     def fixed_shape(self) -> bool:
         """Any other shape would make a GPU plan or rebuild its engine in the middle of a run."""
         return self.provider != CPU
 
     def scores(self, signal: NDArray[np.float32]) -> NDArray[np.float32]:
         """[chunks, samples] -> [chunks, steps, transitions]"""
-        chunks = len(signal)
-        if self.fixed_shape:
-            signal = np.pad(signal, ((0, self.batch_chunks - chunks), (0, 0)))
-        session = self.sessions[next(self._turns) % len(self.sessions)]
-        try:
+        session, chunks = self._next_session(), len(signal)
+        with self._explaining_failure():
+            if isinstance(session, Pipeline):
+                return session.scores(signal)
+            if self.fixed_shape:
+                signal = np.pad(signal, ((0, self.batch_chunks - chunks), (0, 0)))
             scores: NDArray[np.float32] = session.run(None, {"signal": signal[:, None]})[0]
-        except Exception as error:  # ONNX Runtime's exceptions share no base class
-            raise DeviceError(
-                f"{self.provider} failed while running {self.model.name}: {cause(error)}. "
-                "Try a smaller batch size, or another device."
-            ) from error
         return scores[:chunks]
 
     def call(
         self, signal: NDArray[np.float32], steps: Sequence[int], stopwatch: Stopwatch
     ) -> list[on_cpu.Decoded]:
         """Runs [chunks, samples] through the network, and decodes the first `steps` of each."""
-        with stopwatch.stage("network", on_device=self.fixed_shape):
-            scores = self.scores(signal)
         try:
+            if self.decodes_on_gpu:
+                pipeline: Pipeline = self._next_session()
+                with self._explaining_failure():
+                    return pipeline.call(signal, steps, stopwatch)
+            with stopwatch.stage("network", on_device=self.fixed_shape):
+                scores = self.scores(signal)
             with stopwatch.stage("decode"):
                 return on_cpu.decode_batch(scores, steps, self.model.config)
         except FloatingPointError as error:
             raise DeviceError(
                 f"{self.provider} gave scores that are not numbers for {self.model.name}. "
                 "Try the precision float32, or another device."
+            ) from error
+
+    def _next_session(self) -> Any:
+        return self.sessions[next(self._turns) % len(self.sessions)]
+
+    @contextmanager
+    def _explaining_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except FloatingPointError:
+            raise
+        except Exception as error:  # ONNX Runtime's and CuPy's exceptions share no base class
+            raise DeviceError(
+                f"{self.provider} failed while running {self.model.name}: {cause(error)}. "
+                "Try a smaller batch size, or another device."
             ) from error
 
 
@@ -83,8 +104,8 @@ def open_engine(model: Model, store: ModelStore, options: EngineOptions) -> Engi
         try:
             if provider in options.dropped_providers:
                 raise DeviceError("it failed earlier")
-            engine = _on_gpus(provider, _chosen(gpus, request), model, store, chunking, options)
-            return _with_warning(_proven(engine, store), failures)
+            engine = _on_gpus(provider, chosen_gpus(gpus, request), model, store, chunking, options)
+            return _with_warning(engine, failures)
         except DeviceError as error:
             if request.kind != "auto":
                 raise DeviceError(
@@ -123,7 +144,7 @@ def _proven(engine: Engine, store: ModelStore) -> Engine:
     return engine
 
 
-def _chosen(gpus: list[Gpu], request: DeviceRequest) -> list[Gpu]:
+def chosen_gpus(gpus: list[Gpu], request: DeviceRequest) -> list[Gpu]:
     if not gpus:
         raise DeviceError("no NVIDIA GPU was found, or this user may not use it")
     if request.gpu_indices and max(request.gpu_indices) >= len(gpus):
@@ -166,48 +187,50 @@ def _on_gpus(
     precision = "float16" if options.precision == "auto" else options.precision
     if precision == "int8":
         raise DeviceError("the precision int8 runs only on the CPU")
-    steps = chunking.chunk_samples // chunking.stride
-    fitting = _GPU_BATCH_SCORE_BYTES // (4 * steps * model.config.architecture.transitions)
-    shape = (options.batch_chunks or max(8, fitting // 8 * 8), chunking.chunk_samples)
+    batch_chunks = options.batch_chunks or min(
+        memory.batch_chunks(
+            gpu, model.config.architecture, chunking, precision, options.memory_bytes
+        )
+        for gpu in gpus
+    )
+    plans = [Plan(provider, gpu, model, store, precision, batch_chunks, chunking) for gpu in gpus]
+    warnings = []
     try:
-        sessions = [_gpu_session(provider, gpu, model, store, precision, shape) for gpu in gpus]
-    except EdgedError:
-        raise
-    except Exception as error:
-        raise DeviceError(cause(error)) from error
-    # Two lanes a GPU: one decodes while the other's batch is on the device.
-    return Engine(model, chunking, provider, precision, shape[0], 2 * len(gpus), sessions)
+        for gpu in gpus:
+            decoder.prove(gpu, model.config)
+        opener: Callable[[Plan], Any] = Pipeline
+    except DeviceError as error:
+        opener = sessions.open_unbound
+        warnings.append(
+            f"{model.name} is decoded on the CPU, which is slower, because {error}. "
+            "See docs/gpu.md."
+        )
+    engine = _fitted(plans, opener)
+    engine.warnings += warnings
+    return engine
 
 
-def _gpu_session(
-    provider: str, gpu: Gpu, model: Model, store: ModelStore, precision: str, shape: tuple[int, int]
-) -> Any:
-    # TensorRT chooses for itself which layers of a float32 graph to run in float16.
-    graph = store.graph(model, "float32" if provider == TENSORRT else precision).read_bytes()
-    stack = [(CUDA, providers.cuda_options(gpu))]
-    if provider == TENSORRT:
-        facts = providers.platform_facts(onnxruntime.__version__, gpu)
-        cache = store.engine_folder(providers.engine_key(graph, precision, shape, facts))
-        stack.insert(0, (TENSORRT, providers.tensorrt_options(gpu, precision, cache)))
-    settings = on_cpu.session_settings()
-    settings.add_free_dimension_override_by_name("batch", shape[0])
-    settings.add_free_dimension_override_by_name("samples", shape[1])
-    settings.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-    # It reports failures on standard output, where they would land inside a BAM file.
-    with redirect_stdout(sys.stderr):
-        session = onnxruntime.InferenceSession(graph, settings, providers=stack, enable_fallback=0)
-    session.disable_fallback()
-    _confirm(session, provider)
-    session.run(None, {"signal": np.zeros(shape, np.float32)[:, None]})
-    _confirm(session, provider)
-    return session
-
-
-def _confirm(session: Any, provider: str) -> None:
-    """ONNX Runtime falls back to other providers with no more than a line in its log."""
-    if (actual := session.get_providers()[0]) != provider:
-        raise DeviceError(f"{provider} did not load its libraries, and {actual} took its place")
-    # Older releases cannot say where each node runs.
-    for part in getattr(session, "get_provider_graph_assignment_info", list)():
-        if part.ep_name != provider and any(node.op_type == "LSTM" for node in part.get_nodes()):
-            raise DeviceError(f"{provider} left the LSTM layers to {part.ep_name}")
+def _fitted(plans: list[Plan], opener: Callable[[Plan], Any]) -> Engine:
+    """A proven engine, with the batch halved until it fits in the memory."""
+    plan = plans[0]
+    chunks = plan.batch_chunks
+    while True:
+        gc.collect()  # the traceback of an attempt that failed may still hold its memory
+        try:
+            opened = [opener(replace(each, batch_chunks=chunks)) for each in plans]
+            break
+        except Exception as error:
+            if chunks == 1 or not memory.is_exhausted(error):
+                if isinstance(error, EdgedError):
+                    raise
+                raise DeviceError(cause(error)) from error
+        chunks //= 2
+    # One lane more than a GPU holds batches, to gather the next one meanwhile.
+    lanes = (memory.SLOTS + 1) * len(plans)
+    engine = Engine(plan.model, plan.chunking, plan.provider, plan.precision, chunks, lanes, opened)
+    if chunks < plan.batch_chunks:
+        engine.warnings.append(
+            f"{plan.model.name} runs in batches of {chunks} chunks, because the GPU ran out of "
+            f"memory with {plan.batch_chunks}. Close other programs, or set a smaller batch size."
+        )
+    return _proven(engine, plan.store)

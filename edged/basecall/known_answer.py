@@ -20,6 +20,18 @@ def known_signal(samples: int) -> NDArray[np.float32]:
     return (levels[:samples] + random.normal(0, 0.1, samples)).astype(np.float32)[None]
 
 
+def known_scores(chunks: int, steps: int, states: int) -> NDArray[np.float16]:
+    """[chunks, steps, transitions]: noise, with a path through it that is clear only in places."""
+    random = np.random.RandomState(0)
+    scores = random.normal(-2, 1.5, (chunks, steps, 4 * states))
+    for chunk in scores:
+        state = 0
+        for step in np.flatnonzero(random.random_sample(steps) < 0.45):
+            source, state = state, (4 * state + random.randint(4)) % states
+            chunk[step, 4 * state + source // (states // 4)] = random.uniform(3, 8)
+    return scores.astype(np.float16)
+
+
 def check(name: str, scores: NDArray[np.float32], expected: NDArray[np.float32]) -> None:
     """Both are [steps, transitions] for the known signal."""
     if scores.shape != expected.shape or not np.isfinite(scores).all():

@@ -11,3 +11,4 @@ class EngineOptions:
     overlap_samples: int | None = None
     batch_chunks: int | None = None
     dropped_providers: tuple[str, ...] = ()  # that `auto` must pass over
+    memory_bytes: int | None = None  # that a GPU's batches are sized for, the runtime included

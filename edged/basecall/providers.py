@@ -8,17 +8,25 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
+from edged.core.errors import DeviceError
+
 TENSORRT = "TensorrtExecutionProvider"
 CUDA = "CUDAExecutionProvider"
 CPU = "CPUExecutionProvider"
 
 _WORKSPACE_BYTES = 1 << 30  # newer releases leave it uncapped, and a Jetson's memory is shared
+_MULTIPROCESSORS, _INTEGRATED, _MAJOR, _MINOR = 16, 18, 75, 76  # the driver's attributes
 
 
 @dataclass(frozen=True)
 class Gpu:
     index: int
     name: str
+    capability: tuple[int, int] = (0, 0)
+    multiprocessors: int = 8
+    shares_memory: bool = True  # with the CPU, as on a Jetson
 
 
 def find_gpus() -> list[Gpu]:
@@ -35,8 +43,32 @@ def find_gpus() -> list[Gpu]:
         device, name = ctypes.c_int(), ctypes.create_string_buffer(256)
         driver.cuDeviceGet(ctypes.byref(device), index)
         driver.cuDeviceGetName(name, len(name), device)
-        gpus.append(Gpu(index, name.value.decode(errors="replace")))
+        values = {key: ctypes.c_int() for key in (_MAJOR, _MINOR, _MULTIPROCESSORS, _INTEGRATED)}
+        for key, value in values.items():
+            driver.cuDeviceGetAttribute(ctypes.byref(value), key, device)
+        major, minor, multiprocessors, integrated = (value.value for value in values.values())
+        text = name.value.decode(errors="replace")
+        gpus.append(Gpu(index, text, (major, minor), multiprocessors, bool(integrated)))
     return gpus
+
+
+def available_bytes(gpu: Gpu) -> int:
+    """On a Jetson, CUDA's own figure leaves out the page cache, which the kernel would give up."""
+    if gpu.shares_memory:
+        return int(psutil.virtual_memory().available)
+    driver = ctypes.CDLL("libcuda.so.1")
+    device, context = ctypes.c_int(), ctypes.c_void_p()
+    free, total = ctypes.c_size_t(), ctypes.c_size_t()
+    driver.cuDeviceGet(ctypes.byref(device), gpu.index)
+    if code := driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), device):
+        raise DeviceError(
+            f"GPU {gpu.index} is full, or kept for another program (CUDA error {code})"
+        )
+    driver.cuCtxPushCurrent_v2(context)
+    driver.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total))
+    driver.cuCtxPopCurrent_v2(ctypes.byref(context))
+    driver.cuDevicePrimaryCtxRelease_v2(device)
+    return free.value
 
 
 def platform_facts(runtime_version: str, gpu: Gpu) -> dict[str, str]:
@@ -64,17 +96,19 @@ def engine_key(graph: bytes, precision: str, shape: tuple[int, int], facts: dict
     return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def cuda_options(gpu: Gpu) -> dict[str, str]:
+def cuda_options(gpu: Gpu, stream_address: int | None = None) -> dict[str, str]:
     return {
-        "device_id": str(gpu.index),
+        **_placement(gpu, stream_address),
         "arena_extend_strategy": "kSameAsRequested",
         "cudnn_conv_algo_search": "HEURISTIC",
     }
 
 
-def tensorrt_options(gpu: Gpu, precision: str, cache: Path) -> dict[str, str]:
+def tensorrt_options(
+    gpu: Gpu, precision: str, cache: Path, stream_address: int | None = None
+) -> dict[str, str]:
     return {
-        "device_id": str(gpu.index),
+        **_placement(gpu, stream_address),
         "trt_fp16_enable": str(precision == "float16"),
         "trt_max_workspace_size": str(_WORKSPACE_BYTES),
         "trt_engine_cache_enable": "True",
@@ -82,3 +116,8 @@ def tensorrt_options(gpu: Gpu, precision: str, cache: Path) -> dict[str, str]:
         "trt_timing_cache_enable": "True",
         "trt_timing_cache_path": str(cache),
     }
+
+
+def _placement(gpu: Gpu, stream_address: int | None) -> dict[str, str]:
+    stream = {"user_compute_stream": str(stream_address)} if stream_address else {}
+    return {"device_id": str(gpu.index), **stream}

@@ -22,5 +22,8 @@ class Stopwatch:
         try:
             yield
         finally:
-            with self._lock:
-                self.seconds[name] += clock() - start
+            self.add(name, clock() - start)
+
+    def add(self, name: str, seconds: float) -> None:
+        with self._lock:
+            self.seconds[name] += seconds

@@ -80,6 +80,8 @@ def _runtime(settings: Settings) -> Iterator[Finding]:
             engine.provider == CPU and settings.device == "auto" and is_jetson(settings.board_root)
         )
         fix = "Install the GPU build of ONNX Runtime with tools/install.py; see docs/devices.md."
+        if engine.provider != CPU:
+            fix = "Run `edged doctor --gpu`, and see docs/gpu.md."
         yield (
             Finding("providers", WARNING, detail, fix)
             if wasted or engine.warnings

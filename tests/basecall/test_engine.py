@@ -1,53 +1,39 @@
-"""There is no GPU here, so the GPU is faked: the real graph runs on the CPU under its name."""
+"""Engines on a GPU whose hardware is faked."""
 
-import onnxruntime
+import sys
+from dataclasses import replace
+from types import SimpleNamespace
+
+import psutil
 import pytest
 
 from edged.analysis.edit_distance import identity
 from edged.basecall import providers
 from edged.basecall.caller import Basecaller
 from edged.basecall.engine import open_engine
+from edged.basecall.gpu import memory
+from edged.basecall.known_answer import known_signal
 from edged.basecall.options import EngineOptions
 from edged.basecall.providers import CPU, CUDA, TENSORRT, Gpu
+from edged.basecall.stopwatch import Stopwatch
 from edged.core.errors import DeviceError
 from edged.simulate.library import Library
 
 
 @pytest.fixture
-def gpu(monkeypatch):
-    real_session = onnxruntime.InferenceSession
-
-    class Session:
-        working = (TENSORRT, CUDA)
-        made, shapes = [], set()
-
-        def __init__(self, graph, settings, providers, **_):
-            self.stack = dict(p if isinstance(p, tuple) else (p, {}) for p in providers)
-            self.inner = real_session(graph, settings, providers=[CPU])
-            self.disable_fallback = self.inner.disable_fallback
-            self.is_gpu = CUDA in self.stack  # else it is the known-answer test's reference
-            self.made.extend([self] * self.is_gpu)
-
-        def get_providers(self):  # as the real one does, it drops what fails to load
-            return [*(name for name in self.stack if name in self.working), CPU]
-
-        def run(self, names, inputs):
-            self.shapes.update([inputs["signal"].shape] * self.is_gpu)
-            return self.inner.run(names, inputs)
-
-    monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
-    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [TENSORRT, CUDA, CPU])
-    monkeypatch.setattr(providers, "find_gpus", lambda: [Gpu(0, "Fake"), Gpu(1, "Fake")])
-    return Session
-
-
-@pytest.fixture
 def engine_for(store, demo_folder):
-    def engine_for(device, batch_chunks=4):
+    def engine_for(device, batch_chunks=4, **changes):
         options = EngineOptions(device, batch_chunks=batch_chunks)
-        return open_engine(store.add(demo_folder), store, options)
+        return open_engine(store.add(demo_folder), store, replace(options, **changes))
 
     return engine_for
+
+
+def assert_calls_correctly(engine):
+    library = Library(0, 300)
+    calls = list(Basecaller(engine).call(library.reads(9)))
+    assert [call.read.read_id for call in calls] == list(library.truth)
+    assert min(identity(call.sequence, library.truth[call.read.read_id]) for call in calls) > 0.9
 
 
 @pytest.mark.parametrize(
@@ -74,20 +60,74 @@ def test_a_named_device_never_falls_back(gpu, engine_for, device, why):
 
 @pytest.mark.parametrize("device", ["cuda:all", "tensorrt:1"])
 def test_a_gpu_sees_one_shape_and_calls_correctly(gpu, engine_for, device):
-    library = Library(0, 300)
-    calls = list(Basecaller(engine_for(device)).call(library.reads(9)))
-    assert gpu.shapes == {(4, 1, 3000)}
-    assert [call.read.read_id for call in calls] == list(library.truth)
-    assert min(identity(call.sequence, library.truth[call.read.read_id]) for call in calls) > 0.9
-    assert [s.stack[CUDA]["device_id"] for s in gpu.made] == (
+    engine = engine_for(device)
+    assert_calls_correctly(engine)
+    assert (engine.decodes_on_gpu, engine.warnings, gpu.shapes) == (True, [], {(4, 1, 3000)})
+    assert [s.stack[CUDA]["device_id"] for s in gpu.sessions] == (
         ["1"] if "1" in device else ["0", "1"]
     )
+
+
+def test_only_the_calls_come_back_and_a_run_takes_no_more_memory(gpu, engine_for):
+    engine, stopwatch = engine_for("cuda:0"), Stopwatch()
+    gpu.downloaded_bytes, gpu.capacity_bytes = 0, gpu.used_bytes
+    engine.call(known_signal(9000).reshape(3, -1), [500, 500, 80], stopwatch)
+    assert gpu.downloaded_bytes == 3 * (2 * 500 + 4)  # a letter and a quality a step, and a flag
+    assert stopwatch.seconds.keys() == {"network", "decode"}
+
+
+def test_scores_that_are_not_numbers_are_an_error_of_the_device(gpu, engine_for):
+    engine, signal = engine_for("cuda:0"), known_signal(6000).reshape(2, -1)
+    gpu.gives_nan = True
+    for _ in range(memory.SLOTS):
+        with pytest.raises(DeviceError, match="not numbers"):
+            engine.call(signal, [500, 500], Stopwatch())
+    gpu.gives_nan = False
+    assert engine.call(signal[:1], [500], Stopwatch())[0][0].any()
+
+
+@pytest.mark.parametrize("why", ["CuPy is not installed", "of a known answer right"])
+def test_without_a_sound_decoder_the_cpu_decodes_and_says_so(gpu, engine_for, monkeypatch, why):
+    if "CuPy" in why:
+        monkeypatch.setitem(sys.modules, "cupy", None)
+    gpu.edit_source = lambda code: code.replace('"ACGT"', '"ACTG"')
+    engine = engine_for("cuda:0")
+    (warning,) = engine.warnings
+    assert (engine.provider, engine.decodes_on_gpu) == (CUDA, False)
+    assert "decoded on the CPU" in warning
+    assert why in warning
+    assert_calls_correctly(engine)
+    assert gpu.shapes == {(4, 1, 3000)}
+
+
+def test_a_batch_that_does_not_fit_is_halved(gpu, engine_for):
+    gpu.capacity_bytes = 10_000_000  # a chunk takes 0.83 MB
+    engine = engine_for("cuda:0", 32)
+    (warning,) = engine.warnings
+    assert engine.batch_chunks == 8
+    assert "ran out of memory with 32" in warning
+    assert_calls_correctly(engine)
+
+
+def test_a_gpu_with_room_for_no_batch_says_so(gpu, engine_for):
+    gpu.capacity_bytes = 800_000
+    with pytest.raises(DeviceError, match="out of memory"):
+        engine_for("cuda:0")
+
+
+def test_batches_follow_the_memory_that_the_board_has_left(gpu, engine_for, monkeypatch):
+    sizes = []
+    for available_bytes in (1e9, 2.25e9, 60e9):
+        left = SimpleNamespace(available=available_bytes)
+        monkeypatch.setattr(psutil, "virtual_memory", lambda left=left: left)
+        sizes.append(engine_for("cuda:0", None, chunk_samples=1500).batch_chunks)
+    assert 16 == sizes[0] < sizes[1] < sizes[2] == 16 * gpu.gpus[0].multiprocessors
 
 
 def test_each_shape_has_an_engine_cache_of_its_own(gpu, engine_for):
     for batch_chunks in (2, 2, 4):
         engine_for("tensorrt:0", batch_chunks)
-    first, again, other = (session.stack[TENSORRT] for session in gpu.made)
+    first, again, other = (session.stack[TENSORRT] for session in gpu.sessions)
     assert (
         first["trt_engine_cache_path"]
         == again["trt_engine_cache_path"]

@@ -6,7 +6,7 @@ import pytest
 
 from edged.live.checks import _device_permissions
 from tests.board.trees import make_board, put
-from tests.support import edged, with_start_up_code
+from tests.support import ROOT, edged, with_start_up_code
 
 WRITER = "opt/ont/minknow/conf/package/shared"
 
@@ -75,3 +75,36 @@ def test_device_permissions(tmp_path, monkeypatch, allowed):
     assert (finding.result, "video,render" in finding.fix) == (
         ("ok", False) if allowed else ("failure", True)
     )
+
+
+def gpu_doctor(tmp_path, code, *flags, expect):
+    environment = with_start_up_code(tmp_path, code)
+    return edged("doctor", "--gpu", *flags, expect=expect, env=environment).stdout
+
+
+def test_the_gpu_checks_say_when_there_is_no_gpu(tmp_path):
+    code = "from edged.basecall import providers; providers.find_gpus = list"
+    assert b"no NVIDIA GPU was found" in gpu_doctor(tmp_path, code, expect=1)
+
+
+def test_the_gpu_checks_on_faked_hardware(tmp_path, tmp_path_factory):
+    """With one tiny model, and a limit on memory that no process can meet."""
+    code = f"""
+        import dataclasses, operator, pathlib, sys, types
+        sys.path.append({str(ROOT)!r})
+        from edged.basecall.gpu import benchmark, memory, stand_ins
+        from tests.basecall.fake_gpu import FakeGpu
+        patch = types.SimpleNamespace(setattr=setattr, setitem=operator.setitem)
+        fake = FakeGpu(patch, pathlib.Path({str(tmp_path_factory.getbasetemp())!r}))
+        fake.gpus = [dataclasses.replace(fake.gpus[0], shares_memory=False, multiprocessors=1)]
+        memory.providers.available_bytes = lambda gpu: 10**10
+        stand_ins.SIZES = {{"fast": stand_ins.stand_in_layers(8, 3)}}
+        stand_ins._CHUNK_SAMPLES, stand_ins._OVERLAP_SAMPLES = 120, 12
+        benchmark._SECONDS, memory.SMALL_BOARD_BYTES = 0, 10**7
+    """
+    findings = json.loads(gpu_doctor(tmp_path, code, "--json", "-x", "cuda", expect=1))
+    board, decoder, speed, memory = findings
+    assert all(finding["fix"] for finding in findings if finding["result"] != "ok")
+    assert (board["figures"]["capability"], decoder["result"]) == ([8, 7], "ok")
+    assert (speed["result"] == "ok") == (speed["figures"]["decoder_share"] < 0.15)
+    assert (memory["result"], memory["figures"]["batch_chunks"]) == ("failure", 16)

@@ -1,0 +1,1 @@
+"""The network and the decoder on an NVIDIA GPU."""
