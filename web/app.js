@@ -1,99 +1,92 @@
-// Shows /api/v1/status. Text from files reaches the page only through textContent.
+// The frame around the screens, and what stands in for them when the daemon cannot be heard.
 
-const POLL_MILLISECONDS = 1000;
-const PATIENCE_MILLISECONDS = 3000;
+import { h, patch } from "./dom.js";
+import { clockTime, count } from "./format.js";
+import { connect } from "./live.js";
+import { closeDialog, drawDialog, isDialogOpen, toastView } from "./parts/dialogs.js";
+import { icon } from "./parts/icons.js";
+import { empty, iconButton } from "./parts/widgets.js";
+import { board } from "./screens/board.js";
+import { controls } from "./screens/controls.js";
+import { jobChip } from "./screens/drives.js";
+import { files } from "./screens/files.js";
+import { home } from "./screens/home.js";
+import { pairFromLink, pairing } from "./screens/pairing.js";
+import { run } from "./screens/run.js";
+import { change, drawWith, state } from "./state.js";
+import { switchTheme, theme } from "./theme.js";
 
-const whole = new Intl.NumberFormat("en").format;
-const byId = (id) => document.getElementById(id);
+// A screen takes the status and the rest of the address, and returns {title, body, tools}.
+const SCREENS = {
+  home: ["Home", home],
+  run: ["Run", run],
+  board: ["Board", board],
+  files: ["Files", files],
+  controls: ["Controls", controls],
+};
+const ABSENCES = {
+  connecting: ["neutral", "Connecting", ""],
+  lost: ["error", "No connection", "edged is not answering. This page reconnects by itself."],
+  stalled: ["warning", "edged is stuck", "It is probably waiting for a disk. Check the cables."],
+  off: ["power", "Powering off", "Wait for the board's light to go out before you unplug it."],
+};
 
-function short(value) {
-  const [factor, prefix] = [[1e9, " G"], [1e6, " M"], [1e3, " k"]].find(([f]) => value >= f) ?? [];
-  return factor ? (value / factor).toFixed(1) + prefix : whole(Math.round(value));
+function navigation(name, status) {
+  const links = Object.entries(SCREENS).map(([key, [label]]) => {
+    const news = key === "files" && status.new_alerts;
+    return h("a", { href: `#/${key}`, "aria-current": key === name && "page" },
+      icon(key),
+      label,
+      news > 0 && h("span.count", {}, count(news), h("span.unseen", {}, " new alerts")),
+    );
+  });
+  return h("nav", { "aria-label": "Screens" }, links);
 }
 
-function element(tag, text, className = "") {
-  return Object.assign(document.createElement(tag), { textContent: text, className });
-}
-
-function tile(id, value, note) {
-  byId(id).textContent = value;
-  byId(`${id}-note`).textContent = note;
-}
-
-function runRow(run) {
-  const name = (run.sample_id ?? run.name) + (run.simulated ? " (simulated)" : "");
-  const cells = [name, run.model ?? "none yet", run.state, whole(run.reads), short(run.bases)];
-  const row = document.createElement("tr");
-  row.append(...cells.map((text) => element("td", text)));
-  return row;
-}
-
-function showBoard({ board, governor }) {
-  const { battery, stale } = board;
-  const sensor = (id, value, text, note) => {
-    byId(`${id}-tile`).hidden = value === null && (!stale || id === "battery");
-    const origin = board.simulated ? "Simulated board" : "";
-    const notes = stale ? ["No current reading"] : [note, origin];
-    tile(id, value === null ? "Stale" : text(value), notes.filter(Boolean).join(". "));
-  };
-  const limit = board.throttle_celsius && `Throttles at ${board.throttle_celsius} °C`;
-  const hours = battery?.hours_left && `${battery.hours_left.toFixed(1)} h left`;
-  const cover = board.watts_cover === "GPU" ? "GPU only" : board.power_mode;
-  sensor("watts", board.watts, (watts) => `${watts.toFixed(1)} W`, cover);
-  sensor("celsius", board.celsius, (celsius) => `${celsius.toFixed(0)} °C`, limit);
-  sensor("battery", battery?.percent ?? null, (percent) => `${percent.toFixed(0)}%`, hours);
-  byId("governor").textContent = governor.action === "pace" ? governor.reason : "";
-}
-
-function show(status) {
-  const { files, demo } = status;
-  byId("simulated").hidden = !status.simulated;
-  byId("alerts").replaceChildren(
-    ...status.alerts.map((alert) => element("li", alert.message, `alert ${alert.level}`)),
+function header(name, status, { title, tools }) {
+  const alert = name === "home" && status.new_alerts && status.alerts.find((a) => !a.acknowledged);
+  return h("header", {},
+    h("h1", { class: alert && "unseen" }, title),
+    alert && h("a.banner", { class: alert.level, href: "#/files" }, icon(alert.level), h("span", {}, alert.message)),
+    (status.simulated || status.board.simulated) && h("span.badge", { id: "simulated" }, "Simulated"),
+    jobChip(status.job),
+    tools ? h("div.tools", {}, tools) : [
+      h("time", {}, clockTime(status.clock)),
+      iconButton(theme() === "dark" ? "sun" : "moon", "Switch the theme", switchTheme),
+    ],
   );
-  tile(
-    "reads",
-    whole(status.reads),
-    `${whole(status.skipped_reads)} skipped, ${whole(status.repeated_reads)} repeats`,
-  );
-  tile("bases", short(status.bases), `${short(status.pass_bases)} passed`);
-  tile(
-    "speed",
-    short(status.samples_per_second),
-    status.provider ? `on ${status.provider.replace("ExecutionProvider", "")}` : "",
-  );
-  tile(
-    "backlog",
-    short(status.backlog_samples),
-    `Files: ${files.done} done, ${files.waiting} waiting, ${files.damaged} damaged`,
-  );
-  showBoard(status);
-  byId("identity-tile").hidden = !demo;
-  if (demo) {
-    const identity = demo.identity === null ? "–" : `${(100 * demo.identity).toFixed(1)}%`;
-    tile("identity", identity, `of ${whole(demo.reads)} simulated reads`);
+}
+
+function page() {
+  const { connection, status, poweringOff } = state;
+  const [, wanted, detail] = location.hash.split("/");
+  if (connection === "unpaired") return h("main.alone", { key: connection }, pairing());
+  if (poweringOff || connection !== "live") {
+    const key = poweringOff ? "off" : connection;
+    const [symbol, title, text] = ABSENCES[key];
+    return h("main.alone", { key, id: key },
+      h("h1.unseen", {}, "edged"),
+      h("div", { role: "alert" }, empty(symbol, title, h("p", {}, text))),
+    );
   }
-  byId("runs-table").hidden = status.runs.length === 0;
-  byId("runs").replaceChildren(...status.runs.map(runRow));
-  byId("folders").textContent =
-    `Watching ${status.watching.join(", ")}. Publishing in ${status.output}.`;
+  const name = Object.hasOwn(SCREENS, wanted) ? wanted : "home";
+  const screen = SCREENS[name][1](status, detail);
+  return [
+    navigation(name, status),
+    header(name, status, screen),
+    h("main", { key: name, id: name, tabindex: 0 }, screen.body),
+  ];
 }
 
-async function poll() {
-  let state = "disconnected";
-  try {
-    const signal = AbortSignal.timeout(PATIENCE_MILLISECONDS);
-    const status = await (await fetch("/api/v1/status", { signal })).json();
-    show(status);
-    // Between two flushes of an open file the daemon rests, but the run is being called.
-    state = status.state === "idle" && status.samples_per_second > 0 ? "basecalling" : status.state;
-  } catch {
-    // Shown below. Old numbers are hidden, so that they never pass for current ones.
-  }
-  byId("live").hidden = state === "disconnected";
-  byId("lost").hidden = state !== "disconnected";
-  Object.assign(byId("state"), { textContent: state, className: state });
-  setTimeout(poll, POLL_MILLISECONDS);
-}
-
-poll();
+drawWith(() => {
+  document.documentElement.dataset.theme = theme();
+  if (!state.status || state.poweringOff) closeDialog();
+  patch(document.getElementById("app"), page(), !isDialogOpen() && toastView());
+  drawDialog();
+});
+addEventListener("hashchange", () => pairFromLink().then(() => change()));
+// A long press with a glove is still a tap.
+addEventListener("contextmenu", (event) => event.pointerType === "touch" && event.preventDefault());
+change();
+await pairFromLink();
+connect();

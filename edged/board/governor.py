@@ -55,6 +55,9 @@ class Governor:
         self._on_reserve = False
         self._charging_seconds = self._critical_seconds = self._gaugeless_seconds = 0.0
 
+    def reconfigure(self, power: Power, battery: Battery) -> None:
+        self._power, self._battery = power, battery
+
     @property
     def paused(self) -> bool:
         return self.decision.action in ("pause", "shut down")
@@ -200,7 +203,11 @@ class Governor:
         if self._critical_seconds >= _CRITICAL_SECONDS:
             return Decision("shut down", "battery", f"Saving everything, because {level}.")
         if self._on_reserve:
-            advice = ", then run `edged battery 100`" if charge.counted else ""
+            advice = (
+                ", then enter its charge under Controls, or run `edged battery 100`"
+                if charge.counted
+                else ""
+            )
             return Decision(
                 "pause",
                 "battery",

@@ -14,6 +14,7 @@ from edged.core.errors import UsageError, cause
 HISTORY_FORMAT = 1
 FILE_NAME = "board.sqlite"
 POINT_SECONDS = 60
+RECENT_SECONDS = 900
 _MOST = {"points": 7 * 24 * 60, "decisions": 1000}
 _SAVE_SECONDS = 300
 _SCHEMA = f"""
@@ -35,6 +36,7 @@ class History:
     def __init__(self, state: Path) -> None:
         self._path = state / FILE_NAME
         self.series = {name: deque[dict[str, Any]](maxlen=most) for name, most in _MOST.items()}
+        self.recent = deque[dict[str, Any]](maxlen=RECENT_SECONDS)  # every reading; not saved
         self.totals: dict[str, Any] = {}
         self._unsaved = dict.fromkeys(_MOST, 0)
         self._sums: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])  # value x time, time
@@ -49,6 +51,7 @@ class History:
     def add(self, values: dict[str, float | None], seconds: float) -> None:
         """Values that held for `seconds`. A point is their mean over a minute."""
         self.seconds += seconds
+        self.recent.append({"seconds": self.seconds, **values})
         for name, value in values.items():
             if value is not None:
                 self._sums[name][0] += value * seconds

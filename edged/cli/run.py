@@ -73,7 +73,7 @@ def started_daemon(
     from edged.live import state_folder
     from edged.live.daemon import Daemon
     from edged.server.app import create_app
-    from edged.server.serve import serve
+    from edged.server.serve import Server
 
     limit_log_rate()
     with state_folder.claim(settings.state) as scratch:
@@ -88,11 +88,14 @@ def started_daemon(
         # safe as any kill.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, stop)
-        url = serve(
-            create_app(daemon.bulletin, daemon.history, extras), settings.host, settings.port
-        )
-        state_folder.announce(settings.state, url)
-        log.info("Dashboard: %s", url)
+        server = Server(settings.host, settings.port)
+        server.start(create_app(daemon.bulletin, daemon.history, extras, daemon.controls, server))
+        if daemon.controls.choices.current.network:
+            server.join_network()
+        state_folder.announce(settings.state, server.url)
+        log.info("Dashboard: %s", server.url)
+        for _, url in server.network_urls():
+            log.info("Devices that have paired reach it at %s", url)
         log.info("Watching %s", ", ".join(map(str, settings.watch)))
         log.info("Publishing in %s", settings.output)
         yield daemon

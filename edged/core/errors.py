@@ -17,6 +17,14 @@ class UsageError(EdgedError):
     exit_code = 2
 
 
+class NotFoundError(EdgedError):
+    """A run, file or drive that was asked for is not there."""
+
+
+class BusyError(EdgedError):
+    """What was asked for cannot be done at the moment, and may be asked for again."""
+
+
 class ModelError(EdgedError):
     """A model is broken, unsupported or not installed."""
 

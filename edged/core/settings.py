@@ -104,6 +104,7 @@ class Settings(_Table):
     second_pass_model: str | None = None
     board_root: _Folder = Path("/")
     host: str = "127.0.0.1"
+    host_names: Annotated[tuple[str, ...], _OneOrMany] = ()
     port: int | None = Field(default=None, ge=0, le=65535)
     basecalling: Basecalling = Basecalling()
     publishing: Publishing = Publishing()

@@ -1,10 +1,12 @@
 """The inventory as the API and `edged status` show it."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from edged.core.text import counted, printable
+from edged.core.types import iso_time
 from edged.live.inventory import Inventory
 from edged.live.tracked import DAMAGED, DONE, INCOMPLETE, UNREADABLE, WAITING, File, Run, Verdict
 
@@ -13,6 +15,10 @@ _MOVE_SECONDS = 3  # a file that has gone for less may be about to turn up elsew
 _COUNTERS = (
     *("reads", "bases", "pass_reads", "pass_bases"),
     *("published_reads", "skipped_reads", "repeated_reads"),
+)
+_FACTS = (
+    *("experiment_name", "sample_id", "flow_cell_id", "sample_rate_hertz"),
+    *("flow_cell_product_code", "sequencing_kit", "position"),
 )
 
 
@@ -28,6 +34,8 @@ class FileAccount(NamedTuple):
     reads: int
     settled_reads: int  # called, skipped, repeated or damaged
     damaged_reads: int
+    id: int = 0  # 0 until it has been examined
+    runs: tuple[int, ...] = ()
 
 
 @dataclass
@@ -36,9 +44,10 @@ class Accounts:
     files: list[FileAccount] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)  # all of them, for the log
     failures: int = 0  # what makes --until-idle exit with 1
+    statistics: dict[int, bytes] = field(default_factory=dict)  # by the run's id
 
-    def shown_alerts(self) -> list[Alert]:
-        shown = self.alerts[:_FILE_ALERTS]
+    def shown_alerts(self, goes_first: Callable[[Alert], bool] = bool) -> list[Alert]:
+        shown = sorted(self.alerts, key=goes_first, reverse=True)[:_FILE_ALERTS]
         if more := len(self.alerts) - len(shown):
             shown.append(Alert("warning", f"{counted(more, 'more alert')}: see `edged status`."))
         return shown
@@ -49,6 +58,7 @@ def take_accounts(inventory: Inventory | None, now: float) -> Accounts:
     runs = list(inventory.runs.values()) if inventory else []
     verdicts = {file: file.verdict() for file in inventory.files.values()} if inventory else {}
     described = [_describe(run, verdicts, now) for run in runs]
+    accounts.statistics = {run.record.id: run.statistics for run in runs}
     for run in runs:
         blocked = (part.blocked for part in run.queue if part.blocked and part.file.sighting)
         for reason in dict.fromkeys(blocked):
@@ -63,6 +73,8 @@ def take_accounts(inventory: Inventory | None, now: float) -> Accounts:
                 sum(part.reads for part in parts),
                 sum(part.settled_reads for part in parts),
                 sum(part.damaged_reads for part in parts),
+                file.record.id,
+                tuple(part.run for part in parts),
             )
         )
         if verdict.state != DONE and (level := _alert_level(file, verdict, now)):
@@ -96,6 +108,7 @@ def _describe(run: Run, verdicts: dict[File, Verdict], now: float) -> dict[str, 
     backlog = sum(part.record.samples - part.record.settled_samples for part in present)
     under_way = sum(unit.reported_samples for part in present for unit in part.units)
     states = Counter(verdicts[file].state for file in {part.file for part in run.parts})
+    start_milliseconds = info.acquisition_start_milliseconds if info else 0
     expected = run.ending.signal_files if run.ending else None
     if any(part.blocked for part in present):
         state = "waiting"
@@ -103,9 +116,12 @@ def _describe(run: Run, verdicts: dict[File, Verdict], now: float) -> dict[str, 
         state = "basecalling"
     elif run.ending and not states[WAITING] and not run.staged:
         state = "finished" if states[DONE] + states[DAMAGED] >= (expected or 0) else "missing files"
+    elif run.reported == f"finished {record.reads}" and not states[WAITING]:
+        state = "finished"  # its signal, and with it the final summary, is out of sight
     else:
         state = "idle"
     return {
+        "id": record.id,
         "name": run.name,
         "run_id": record.run_id,
         "folder": printable(str(record.folder)),
@@ -114,10 +130,8 @@ def _describe(run: Run, verdicts: dict[File, Verdict], now: float) -> dict[str, 
         "ended": run.ending is not None,
         "simulated": bool(info and info.simulated),
         "model": record.model or None,
-        **{
-            name: getattr(info, name) or None if info else None
-            for name in ("experiment_name", "sample_id", "flow_cell_id", "sample_rate_hertz")
-        },
+        "started": iso_time(start_milliseconds) if start_milliseconds else None,
+        **{name: getattr(info, name) or None if info else None for name in _FACTS},
         **{name: getattr(record, name) for name in _COUNTERS},
         "inflow_samples_per_second": (rate := run.inflow.samples_per_second(now)) and round(rate),
         "published_files": record.published_files,

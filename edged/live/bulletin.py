@@ -2,13 +2,14 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from edged import __version__
 from edged.core.settings import Settings
 from edged.core.text import counted, printable
 from edged.live.accounts import Accounts, Alert, take_accounts
+from edged.live.alert_board import AlertBoard
 from edged.live.inventory import Inventory
 
 _LEVELS = {"info": logging.INFO, "warning": logging.WARNING, "error": logging.ERROR}
@@ -23,7 +24,10 @@ log = logging.getLogger(__name__)
 class Bulletin:
     """`status` and `accounts` are replaced, never changed."""
 
-    def __init__(self, settings: Settings, extras: dict[str, Any]) -> None:
+    def __init__(
+        self, settings: Settings, extras: dict[str, Any], acknowledged: Iterable[str] = ()
+    ) -> None:
+        self.alerts = AlertBoard(acknowledged, time.monotonic())
         self._fixed = {
             "version": __version__,
             "watching": [printable(str(folder)) for folder in settings.watch],
@@ -39,6 +43,10 @@ class Bulletin:
         self.update(
             self.updated_at, "starting", 0.0, [], None, extras, lambda run_id: {}, force=False
         )
+
+    def expire(self) -> None:
+        """The next update counts afresh, whatever that costs."""
+        self._counted, self._affordable_at = None, self._counted_at
 
     def update(
         self,
@@ -65,16 +73,21 @@ class Bulletin:
                 wait_seconds = (time.thread_time() - started) / _SHARE_OF_A_CORE
                 self._affordable_at = now + min(wait_seconds, _LONGEST_WAIT_SECONDS)
                 self._counted, self._counted_at = revision, now
+        alerts = [*alerts, *self.alerts.events]
+        self.alerts.see([*alerts, *self.accounts.alerts], now)
+        # Only a few of the files' alerts fit, and those that nobody has seen go first.
+        shown = self.accounts.shown_alerts(self.alerts.is_new)
         self.status = {
             "state": state,
             "samples_per_second": round(samples_per_second, 1),
-            "alerts": [alert._asdict() for alert in (*alerts, *self.accounts.shown_alerts())],
+            "alerts": [self.alerts.describe(alert) for alert in (*alerts, *shown)],
+            "new_alerts": sum(map(self.alerts.is_new, self.alerts.open)),
             **self.accounts.totals,
             "runs": [run | energy(run["run_id"]) for run in self.accounts.totals["runs"]],
             **extras,
             **self._fixed,
         }
-        self._log({*alerts, *self.accounts.alerts}, now, force)
+        self._log(set(self.alerts.open), now, force)
 
     def _log(self, alerts: set[Alert], now: float, force: bool) -> None:
         for alert in sorted(alerts - self._logged):

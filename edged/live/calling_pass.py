@@ -30,7 +30,7 @@ class CallingPass:
         make_scheduler: Callable[[OutputSet, Inventory, Guard], Scheduler],
     ) -> None:
         self._settings, self.storage, self._make_scheduler = settings, storage, make_scheduler
-        self._picture: Picture | None = None
+        self.picture: Picture | None = None
         self.session: Session | None = None
         self.fault: StorageError | None = None  # needs the storage opened again
         self._full: StorageError | None = None  # passes when there is room
@@ -53,16 +53,19 @@ class CallingPass:
         runs = [run] if run else self.runs
         return self.session is not None and any(map(self.session.scheduler.has_work, runs))
 
-    def is_idle(self) -> bool:
-        if not (self.session and self._picture) or self.fault:
+    @property
+    def has_seen_all(self) -> bool:
+        if not (self.session and self.picture) or self.fault:
             return False
         unsettled = self.session.inventory.unsettled
-        unexamined = any(file.changed or file.suspect or not file.surveyed for file in unsettled)
+        return not any(file.changed or file.suspect or not file.surveyed for file in unsettled)
+
+    def is_idle(self) -> bool:
         held_up = self._full and any(run.staged for run in self.runs)
-        return not (self.has_work() or held_up or unexamined)
+        return self.has_seen_all and not (self.has_work() or held_up)
 
     def see(self, picture: Picture) -> None:
-        self._picture = picture
+        self.picture = picture
         if session := self.session:
             self.guarded(lambda: session.inventory.see(picture, time.monotonic()))
 
@@ -72,7 +75,7 @@ class CallingPass:
 
     def work(self, may_call: Callable[[], bool]) -> None:
         def step() -> None:
-            if self.session and self._picture:
+            if self.session and self.picture:
                 now = time.monotonic()
                 if not self.errors:  # first, so that no work starts while publishing keeps failing
                     self.session.publish_due(now)
@@ -112,7 +115,7 @@ class CallingPass:
         assert self.session.publisher
         self._due_at = time.monotonic() + _CHECK_SECONDS
         self.storage.folder.confirm(self.session.publisher.marker)
-        roots = self._picture.roots.values() if self._picture else ()
+        roots = self.picture.roots.values() if self.picture else ()
         self._full = self.storage.folder.lack_of_room({device for device, _ in roots})
 
     def _begin_session(self, ledger: OutputSet, publisher: Publisher | None) -> None:
@@ -123,8 +126,8 @@ class CallingPass:
         self._is_first_session = False
         scheduler = self._make_scheduler(ledger, inventory, self.guarded)
         self.session = Session(self._settings, ledger, inventory, scheduler, publisher)
-        if self._picture:
-            inventory.see(self._picture, time.monotonic())
+        if self.picture:
+            inventory.see(self.picture, time.monotonic())
 
     def _end_session(self) -> None:
         if self.session:

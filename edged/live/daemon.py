@@ -7,13 +7,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from edged.board.disks import DiskWatch
 from edged.board.sensors import MachineSensors, Sensors
+from edged.core.errors import EdgedError
 from edged.core.settings import Settings
 from edged.live.accounts import Alert
 from edged.live.bulletin import Bulletin
 from edged.live.calling_pass import CallingPass
+from edged.live.choices import Choices
+from edged.live.controls import Controls
 from edged.live.crew import Crew
 from edged.live.indexing import Indexing
+from edged.live.overview import Overview
+from edged.live.reports import write_due_report
 from edged.live.run_models import RunModels
 from edged.live.scheduler import Scheduler
 from edged.live.steward import Steward
@@ -29,7 +35,11 @@ from edged.networks.store import Model, ModelStore
 
 SECOND_PASS = "second_pass"  # its folder, in both the output and the state
 _TICK_SECONDS, _IDLE_TICK_SECONDS = 0.25, 0.5
-_WORKER_ALERT_SECONDS = 300
+_WORKER_REPLACED = Alert(
+    "warning",
+    "A worker stopped and was replaced. Its reads are called again. If this keeps happening, "
+    "choose a smaller model.",
+)
 
 
 class Daemon:
@@ -40,10 +50,16 @@ class Daemon:
         new_output: bool = False,
         sensors: Sensors | None = None,
     ) -> None:
-        self._settings = settings
         self._systemd = Notifier()
         store = ModelStore(settings.models_directory)
-        chooser = ModelChooser(settings.model, store)
+        self._choices, notices = Choices(settings), []
+        try:
+            chooser = ModelChooser(self._choices.current.model, store)
+        except EdgedError as error:
+            chooser = ModelChooser(settings.model, store)
+            notices.append(f"The chosen model is gone, so {settings.model} is used. {error}")
+            self._choices.choose(model=settings.model)
+        self._chooser, settings = chooser, self._choices.settings
         # Before any run has asked for a model, the demo's small one proves the device.
         self._first_model = chooser.fixed or ModelChooser(DEMO_MODEL, store).fixed
         self._preload = chooser.fixed is not None
@@ -58,6 +74,7 @@ class Daemon:
         sensors = sensors or MachineSensors(settings.board_root, settings.output)
         self._steward = Steward(settings, sensors, post)
         self.history = self._steward.history
+        self._disks = DiskWatch([*settings.watch, settings.output, settings.state])
 
         self._models = [self._run_models(chooser)]
         self._first = self._make_pass(settings, new_output, self._models[0], lambda run: True)
@@ -71,12 +88,18 @@ class Daemon:
             )
         self._passes = [self._first, *filter(None, [self._second])]
 
-        self._picture: Picture | None = None
         self._stopping = False
-        self._accounted_at = time.monotonic()
+        self._accounted_at = self._reported_at = now = time.monotonic()
         self._models_at_work: set[Model] = set()
         self.busy_seconds = 0.0
-        self.bulletin = Bulletin(settings, self._extras(time.monotonic(), 0))
+        parts = (self._indexing, self._crew, self._throughput, self._steward, self._disks)
+        self._overview = Overview(self._first, self._second, self._models, *parts)
+        extras = self._extras(now, "starting", 0)
+        self.bulletin = Bulletin(settings, extras, self._choices.current.acknowledged)
+        for notice in notices:
+            self.bulletin.alerts.announce(Alert("warning", notice))
+        actions = (post, self._flush, lambda: self._report(time.monotonic()), self._use_model)
+        self.controls = Controls(self._choices, self.bulletin, self._steward, self._first, *actions)
 
     def stop(self) -> None:
         """Safe from any thread, and from a signal handler."""
@@ -88,7 +111,11 @@ class Daemon:
         try:
             self._systemd.send("READY=1")  # the dashboard is up, and an engine may take minutes
             self._watcher.start()
+            self._disks.start()
             self._steward.start()
+            if until_idle and self._choices.current.paused:  # it would never end
+                self._choices.choose(paused=False)
+            self._steward.follow(self._choices.settings, self._choices.current.paused)
             self._supervise(time.monotonic())
             self._first.mind_storage(time.monotonic())
             if until_idle and self._first.fault:
@@ -98,11 +125,14 @@ class Daemon:
             self._systemd.send("STOPPING=1")
             self._flush()
             self._report(time.monotonic(), force=True)
-            failed = self.bulletin.accounts.failures or (self._picture and self._picture.problems)
+            self._write_reports(ending=until_idle)
+            picture = self._first.picture
+            failed = self.bulletin.accounts.failures or (picture and picture.problems)
             faulty = any(calling_pass.fault for calling_pass in self._passes)
             return int(until_idle and bool(failed or faulty or not self._is_idle()))
         finally:
             self._watcher.stop()
+            self._disks.stop()
             for child in filter(None, (*self._crew.children, self._indexing.child)):
                 child.stop()
                 child.wait(1)
@@ -133,6 +163,7 @@ class Daemon:
             self._second.work(lambda: self._may_call() and not self._first.has_work())
         self._models_at_work = self._crew.models_at_work
         self._report(time.monotonic())
+        self._write_reports()
         self._systemd.ping()
 
     def _account(self, now: float) -> None:
@@ -148,11 +179,13 @@ class Daemon:
         crowded = (
             governor.decision.action == "pace" and governor.allowed_share < 0.8 and self._crew.tasks
         )
-        return self._is_started and governor.may_work and not crowded
+        return self._is_started and governor.may_work and not (crowded or self._steward.paused)
 
     @property
     def _is_started(self) -> bool:
-        return self._picture is not None and self._device_proven and self._steward.has_observed
+        return (
+            self._first.picture is not None and self._device_proven and self._steward.has_observed
+        )
 
     def _supervise(self, now: float) -> None:
         self._indexing.supervise(now)
@@ -164,7 +197,6 @@ class Daemon:
             self._device_proven |= engine.loaded if self._preload else engine.built is not None
 
     def _see(self, picture: Picture) -> None:
-        self._picture = picture
         for calling_pass in self._passes:
             calling_pass.see(picture)
 
@@ -212,76 +244,50 @@ class Daemon:
         now = time.monotonic()
         return [run for run in self._first.runs if run.is_live(now) or self._first.has_work(run)]
 
-    def _inflow(self, now: float) -> float | None:
-        live = [run.inflow.samples_per_second(now) for run in self._first.runs if run.is_live(now)]
-        return None if None in live else sum(filter(None, live))
-
     def _demand(self) -> Demand:
         runs = self.bulletin.status["runs"]
         return Demand(
-            self._inflow(time.monotonic()),
+            self._overview.inflow(time.monotonic()),
             sum(run["backlog_samples"] for run in runs if run["live"]),
             self._steward.governor.allowed_share,
-            self._settings.power.profile == "battery",
+            self._choices.current.profile == "battery",
         )
 
-    def _extras(self, now: float, backlog_samples: int) -> dict[str, Any]:
-        """The work's forecast, the board, and the second pass."""
-        used = max(self._crew.engines, key=lambda m: self._crew.engines[m].wanted_at, default=None)
-        speed = used and self._throughput.speed(used)
-        gain = speed and speed * self._steward.governor.allowed_share - (self._inflow(now) or 0)
-        work_hours = backlog_samples / gain / 3600 if gain and gain > 0 else None
-        work_hours = work_hours if backlog_samples else 0.0
-        second = self._second and {
-            "output": str(self._second.storage.folder.root),
-            "reads": sum(run.record.reads for run in self._second.runs),
-            "working": self._second.has_work(),
-        }
-        return {
-            "provider": self._crew.provider,
-            "work_hours_left": work_hours and round(work_hours, 4),
-            "second_pass": second,
-            **self._steward.status(now, work_hours),
-        }
+    def _use_model(self, request: str) -> None:
+        self._chooser.change(request)
+        self._preload = False  # from now on, runs ask for what they need
+        self._models[0].warnings.clear()
+        self._steward.record("model", f"The model is now {request}, as chosen.")
 
-    def _alerts(self, now: float) -> list[Alert]:
-        alerts = [Alert("error", str(error)) for error in self._first.errors]
-        if self._indexing.failed_starts >= 3:
-            alerts.append(Alert("error", "The process that reads files cannot start. See the log."))
-        warnings = [*(self._picture.problems if self._picture else ()), *self._crew.warnings]
-        warnings += [notice for each in self._passes for notice in each.storage.notices]
-        warnings += [warning for models in self._models for warning in models.warnings]
-        for engine in self._crew.engines.values():
-            warnings += engine.built.warnings if engine.built else ()
-            if engine.error and not engine.is_wanted(now):  # else the run that waits says so
-                warnings.append(f"A model is passed over. {engine.error}")
-        if now - self._crew.worker_died_at < _WORKER_ALERT_SECONDS:
-            warnings.append("A worker stopped and was replaced. Its reads are called again.")
-        if self._second and not self._first.errors:
-            blocked = (part.blocked for run in self._second.runs for part in run.queue[:1])
-            reasons = dict.fromkeys(filter(None, (*self._second.errors, *blocked)))
-            warnings += [f"The second pass is waiting. {reason}" for reason in reasons]
-        return [*alerts, *self._steward.alerts(now), *(Alert("warning", text) for text in warnings)]
+    def _extras(self, now: float, state: str, backlog_samples: int) -> dict[str, Any]:
+        return self._overview.extras(now, state, backlog_samples) | {
+            "choices": self._choices.describe()
+        }
 
     def _report(self, now: float, force: bool = False) -> None:
-        if self._first.errors or self._steward.governor.paused:
-            state = "paused"
-        elif not self._is_started:
-            state = "starting"
-        elif self._crew.tasks or any(each.has_work() for each in self._passes):
-            state = "basecalling"
-        else:
-            engines = self._crew.engines.values()
-            state = "error" if any(e.error and e.is_wanted(now) for e in engines) else "idle"
-        session = self._first.session if self._picture else None
+        if self._crew.worker_died_at > self._reported_at:
+            self.bulletin.alerts.announce(_WORKER_REPLACED)
+        self._reported_at = now
+        self.controls.keep_choices()
+        state = self._overview.state(now, self._is_started)
+        session = self._first.session if self._first.picture else None
         self.bulletin.update(
             now,
             state,
             self._throughput.samples_per_second(now),
-            self._alerts(now),
+            self._overview.alerts(now),
             session.inventory if session else None,
-            self._extras(now, self.bulletin.status["backlog_samples"]),
+            self._extras(now, state, self.bulletin.status["backlog_samples"]),
             self._steward.energy.of,
             force,
         )
         self._systemd.show(state.capitalize())
+
+    def _write_reports(self, ending: bool = False) -> None:
+        """One a turn, so that the work goes on; all of them at the end."""
+
+        def write() -> None:
+            while write_due_report(self._first, self.bulletin, ending) and ending:
+                pass
+
+        self._first.guarded(write)

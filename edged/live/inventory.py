@@ -14,6 +14,7 @@ from edged.live.final_summary import FinalSummary
 from edged.live.ledger import OutputSet, Staged
 from edged.live.messages import Called, Extent, Surveyed
 from edged.live.records import FileRecord, PartRecord, RunRecord
+from edged.live.tally import with_parcels
 from edged.live.tracked import DAMAGED, INCOMPLETE, UNREADABLE, File, Part, Run, Unit
 from edged.live.watcher import Picture, Sighting
 from edged.output.layout import run_folder, run_stem
@@ -32,6 +33,7 @@ class Inventory:
         self.runs = {r.id: Run(r, ledger.staged(r.id)) for r in ledger.load(RunRecord)}
         for run in self.runs.values():
             run.bases_at_start = run.record.bases
+            run.statistics, run.reported = ledger.statistics(run.record.id)
             if run.record.reads:
                 run.first_call_at = now - run.record.active_seconds
         by_id = {record.id: File(record, changed_at=now) for record in ledger.load(FileRecord)}
@@ -135,6 +137,12 @@ class Inventory:
     def retry_at_next_start(self, file: File) -> None:
         self._save(file, replace(file.record, retry_at_start=True))
 
+    def retry(self, file: File) -> None:
+        """Every read in the file is looked up again, and those that are not known are called."""
+        file.retry, file.listing_blame, file.crashing_reads = True, 0, 0
+        self.unsettled[file] = None
+        self.revision += 1
+
     def give_second_chances(self) -> None:
         """Before the first picture."""
         for file in self.files.values():
@@ -166,19 +174,26 @@ class Inventory:
             damaged_reads=part.record.damaged_reads + len(result.damage),
             first_damage=part.record.first_damage or next(iter(result.damage), ""),
         )
+        statistics = with_parcels(run.statistics, [parcel.summary for parcel in result.parcels])
         with self._ledger.transaction():
             self._ledger.add_reads(result.settled_ids)
+            if result.parcels:
+                self._ledger.save_statistics(run.record.id, statistics, run.reported)
             for parcel in result.parcels:
                 self._ledger.stage(run.record.id, parcel)
             self._ledger.save(totals)
             self._ledger.save(place)
-        run.record, part.record = totals, place
+        run.record, run.statistics, part.record = totals, statistics, place
         for parcel in result.parcels:
             reads, size_bytes = run.staged.get(parcel.stream, (0, 0))
             run.staged[parcel.stream] = Staged(reads + parcel.reads, size_bytes + parcel.size_bytes)
         if part.drained:
             run.queue.remove(part)
         self.revision += 1
+
+    def note_report(self, run: Run, covered: str) -> None:
+        self._ledger.save_statistics(run.record.id, run.statistics, covered)
+        run.reported = covered
 
     def doubt(self, file: File) -> None:
         """Reading it failed; most likely it is being moved."""

@@ -16,13 +16,14 @@ from edged.core.types import RunInfo
 from edged.live.messages import Parcel
 from edged.live.records import FileRecord, PartRecord, RunRecord
 
-LEDGER_FORMAT = 1
+LEDGER_FORMAT = 2
 FILE_NAME = "ledger.sqlite"
 _CHECK_AT_START_BYTES = 64 << 20  # a larger ledger is checked page by page as it is used
 
+# Each step leads from one format to the next, and a new ledger takes them all.
 # Paths are blobs, because a file's name need not be valid UTF-8.
-_SCHEMA = f"""
-BEGIN;
+_STEPS = (
+    """
 CREATE TABLE output_sets (
     id INTEGER PRIMARY KEY AUTOINCREMENT, marker TEXT NOT NULL, pass INTEGER NOT NULL DEFAULT 1,
     path BLOB, opened INTEGER NOT NULL DEFAULT 0, UNIQUE (marker, pass));
@@ -49,9 +50,13 @@ CREATE TABLE parcels (
     summary BLOB, fastq BLOB, sam_header TEXT, sam BLOB);
 CREATE INDEX parcels_by_stream ON parcels (run, stream);
 CREATE TABLE renames (run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, name TEXT);
-PRAGMA user_version = {LEDGER_FORMAT};
-COMMIT;
-"""
+""",
+    """
+CREATE TABLE statistics (
+    run INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE, content BLOB NOT NULL,
+    reported TEXT NOT NULL);
+""",
+)
 
 Record = TypeVar("Record", RunRecord, FileRecord, PartRecord)
 _TABLES = {RunRecord: "runs", FileRecord: "files", PartRecord: "parts"}
@@ -77,7 +82,7 @@ class Ledger:
 
     def _prepare(self, path: Path, read_only: bool) -> None:
         execute = self.connection.execute
-        version = execute("PRAGMA user_version").fetchone()[0]
+        self.format = version = execute("PRAGMA user_version").fetchone()[0]
         if version > LEDGER_FORMAT:
             raise UsageError(
                 f"{path} is a ledger of format {version}, and this release reads format "
@@ -88,12 +93,15 @@ class Ledger:
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
             execute(f"PRAGMA {pragma}")
         execute("PRAGMA journal_size_limit = 16000000")
-        if version == 0:
-            self.connection.executescript(_SCHEMA)
-        elif path.stat().st_size < _CHECK_AT_START_BYTES:
+        if version and path.stat().st_size < _CHECK_AT_START_BYTES:
             verdict = execute("PRAGMA integrity_check(1)").fetchone()[0]
             if verdict != "ok":
                 raise sqlite3.DatabaseError(verdict)
+        if steps := "".join(_STEPS[version:]):
+            self.connection.executescript(
+                f"BEGIN; {steps} PRAGMA user_version = {LEDGER_FORMAT}; COMMIT;"
+            )
+            self.format = LEDGER_FORMAT
 
     def close(self) -> None:
         self.connection.close()
@@ -127,6 +135,7 @@ class OutputSet:
 
     def __init__(self, ledger: Ledger, set_id: int) -> None:
         self.id = set_id
+        self._format = ledger.format
         self.transaction = ledger.transaction
         self._execute = ledger.connection.execute
         self._execute_many = ledger.connection.executemany
@@ -139,6 +148,10 @@ class OutputSet:
             "WHERE id = ?",
             [os.fsencode(path), self.id],
         )
+
+    def path(self) -> Path:
+        (path,) = self._execute("SELECT path FROM output_sets WHERE id = ?", [self.id]).fetchone()
+        return Path(os.fsdecode(path))
 
     def forget(self) -> None:
         self._execute("DELETE FROM reads WHERE output_set = ?", [self.id])
@@ -210,6 +223,18 @@ class OutputSet:
                 break
         rows.close()
         return parcels
+
+    def staged_summaries(self, run: int) -> Iterator[bytes]:
+        return (row[0] for row in self._execute("SELECT summary FROM parcels WHERE run = ?", [run]))
+
+    def statistics(self, run: int) -> tuple[bytes, str]:
+        """The run's histograms, and what its last report covered."""
+        query = "SELECT content, reported FROM statistics WHERE run = ?"
+        # A ledger that is only read is not migrated.
+        return (self._format > 1 and self._execute(query, [run]).fetchone()) or (b"", "")
+
+    def save_statistics(self, run: int, content: bytes, reported: str = "") -> None:
+        self._execute("REPLACE INTO statistics VALUES (?, ?, ?)", [run, content, reported])
 
     def promise_renames(self, run: int, parcel_ids: Iterable[int], names: Iterable[str]) -> None:
         """The parcels are now in hidden files. Earlier renames were synced, and are forgotten."""

@@ -1,19 +1,43 @@
-"""The accounts from the ledger alone, for when no daemon is running."""
+"""The accounts and the reports from the ledger alone, for when no daemon is running."""
 
 import math
 import sqlite3
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
+from edged.board.history import History
 from edged.core.errors import EdgedError, cause
 from edged.live.accounts import Accounts, take_accounts
+from edged.live.energy import EnergyMeter
 from edged.live.inventory import Inventory
-from edged.live.ledger import FILE_NAME, Ledger
+from edged.live.ledger import FILE_NAME, Ledger, OutputSet
+from edged.live.reports import report_of
+from edged.live.tally import recount
 from edged.live.watcher import Sighting
 
 
 def read_accounts(state: Path) -> Accounts:
+    with _latest_set(state) as output_set:
+        return _accounts(Inventory(output_set, math.inf) if output_set else None)
+
+
+def read_reports(state: Path) -> list[dict[str, Any]]:
+    with _latest_set(state) as output_set:
+        if output_set is None:
+            return []
+        inventory = Inventory(output_set, math.inf)
+        for run in inventory.runs.values():
+            run.statistics = run.statistics or recount(output_set, output_set.path(), run.record)
+    accounts, energy = _accounts(inventory), EnergyMeter(History(state).totals.get("runs", {}))
+    runs = accounts.totals["runs"]
+    return [report_of(run | energy.of(run["run_id"]), accounts, False) for run in runs]
+
+
+@contextmanager
+def _latest_set(state: Path) -> Iterator[OutputSet | None]:
     if not (state / FILE_NAME).is_file():
         raise EdgedError(
             f"No daemon is running, and {state} holds no ledger. Start `edged run`, or give the "
@@ -21,13 +45,16 @@ def read_accounts(state: Path) -> Accounts:
         )
     try:
         with closing(Ledger(state, read_only=True)) as ledger:
-            output_set = ledger.latest_set()
-            inventory = Inventory(output_set, math.inf) if output_set else None
+            ledger.connection.execute("BEGIN")  # one moment, though a daemon may be writing
+            yield ledger.latest_set()
     except sqlite3.Error as error:
         raise EdgedError(
             f"{state / FILE_NAME} cannot be read: {cause(error)}. If it is corrupt, `edged run` "
             "rebuilds it from the output."
         ) from error
+
+
+def _accounts(inventory: Inventory | None) -> Accounts:
     # The files are taken to be as the daemon last saw them.
     for file in inventory.files.values() if inventory else ():
         size_bytes, modified_nanoseconds = map(int, file.record.fingerprint.split(":"))

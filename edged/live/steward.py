@@ -26,6 +26,7 @@ from edged.live.tracked import Run
 
 _LOST_SECONDS = 15  # a sensor may doze for this long without an alert
 _SPARE_PERCENT = 50
+_PAUSED_BY_HAND = "Paused by hand. Sequencing goes on, and no read is lost."
 
 log = logging.getLogger(__name__)
 
@@ -49,15 +50,58 @@ class Steward:
         self._known_at: dict[str, float] = {}  # when each kind of sensor last gave a value
         self._charge: Charge | None = None
         self._notices: dict[str, Alert] = {}
-        self._shutting_down = self._count_is_void = False
+        self._shutting_down = self._count_is_void = self._paused_by_hand = False
 
     def start(self) -> None:
         self._sampler.start()
         if self._settings.battery.capacity_watt_hours and not self._gauge.used_watt_hours:
             self.record(
-                "battery", "Taking the battery to be full. If not, run `edged battery PERCENT`."
+                "battery", "Taking the battery to be full. If not, enter its charge under Controls."
             )
-        if mode := self._mode:
+        self._switch_mode(self._mode)
+
+    def follow(self, settings: Settings, paused: bool) -> None:
+        """Takes up what was chosen on the dashboard."""
+        before, self._settings = self._settings, settings
+        self.governor.reconfigure(settings.power, settings.battery)
+        if paused != self._paused_by_hand:
+            self._paused_by_hand = paused
+            self.record(*(("pause", _PAUSED_BY_HAND) if paused else ("run", "Resumed by hand.")))
+        if settings.power.profile != before.power.profile:
+            self.record("profile", f"The profile is now {settings.power.profile}.")
+            try:
+                self._switch_mode(_wanted_mode(settings))
+            except UsageError as error:
+                self._fail("power mode", Alert("warning", str(error)))
+        if settings.battery != before.battery:
+            self._gauge = Gauge(settings.battery)
+            if settings.battery.capacity_watt_hours:
+                self.set_battery_level(100)
+
+    def set_battery_level(self, percent: float) -> None:
+        self._gauge.set_percent(percent)
+        self._count_is_void = False
+        self.record("battery", f"Counting down from {percent:g}%, as entered.")
+        self._keep_count()
+        self.history.save()
+
+    @property
+    def why_paused(self) -> str:
+        if self.governor.paused:
+            return self.governor.decision.reason
+        return _PAUSED_BY_HAND if self._paused_by_hand else ""
+
+    @property
+    def paused(self) -> bool:
+        return bool(self.why_paused)
+
+    def _keep_count(self) -> None:
+        if not self._count_is_void:
+            capacity = self._settings.battery.capacity_watt_hours
+            self.history.totals["battery"] = (capacity, self._gauge.used_watt_hours)
+
+    def _switch_mode(self, mode: str | None) -> None:
+        if mode:
             service = self._settings.power.privileged_socket
             because = f"That is the choice of the {self._settings.power.profile} profile."
             self._in_background(
@@ -95,13 +139,9 @@ class Steward:
         self._known_at |= {name: now for name, value in values.items() if value is not None}
 
         if (percent := state_folder.take_battery_level(self._settings.state)) is not None:
-            self._gauge.set_percent(percent)
-            self._count_is_void = False
-            self.record("battery", f"Counting down from {percent:g}%, as entered.")
+            self.set_battery_level(percent)
         self._charge = self._gauge.update(reading, seconds)
-        if not self._count_is_void:
-            capacity = self._settings.battery.capacity_watt_hours
-            self.history.totals["battery"] = (capacity, self._gauge.used_watt_hours)
+        self._keep_count()
         self.energy.add(active(), reading.watts, seconds)
         before = self.governor.decision
         self.governor.observe(reading, self._charge, seconds)
@@ -116,10 +156,8 @@ class Steward:
         }
         point |= {"battery_percent": self._charge.percent if self._charge else None}
         self.history.add(
-            point | {"pace": 0 if self.governor.paused else self.governor.allowed_share}, seconds
+            point | {"pace": 0 if self.paused else self.governor.allowed_share}, seconds
         )
-        if percent is not None:
-            self.history.save()
         if decision.action == "shut down" and not self._shutting_down:
             flush()
             self._shut_down()
@@ -158,6 +196,7 @@ class Steward:
                 charge.percent - self._settings.battery.reserve_percent,
             )
             usable = hours and hours * max(0.0, spare_percent) / charge.percent
+            battery["reserve_percent"] = self._settings.battery.reserve_percent
             battery["hours_to_reserve"] = usable
             battery["outlasts_work"] = (
                 None if usable is None or work_hours is None else usable >= work_hours

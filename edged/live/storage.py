@@ -12,6 +12,7 @@ from edged.live.output_folder import OutputFolder
 from edged.live.publisher import LedgerBehindError, Publisher
 from edged.live.rebuild import rebuild
 from edged.live.records import RunRecord
+from edged.live.tally import recount
 
 log = logging.getLogger(__name__)
 
@@ -96,6 +97,9 @@ class Storage:
         publisher = Publisher(output_set, self.folder, marker)
         for run in output_set.load(RunRecord):
             publisher.recover(run)
+            if run.reads and not output_set.statistics(run.id)[0]:
+                statistics = recount(output_set, self.folder.root, run, self._alive)
+                output_set.save_statistics(run.id, statistics)
         return output_set, publisher
 
     def _create_folder(self) -> None:

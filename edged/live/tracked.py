@@ -53,6 +53,8 @@ class Run:
     parts: set["Part"] = field(default_factory=set)
     queue: list["Part"] = field(default_factory=list)  # those with work left, oldest first
     ending: FinalSummary | None = None
+    statistics: bytes = b""  # as stored, which is a tenth of the size
+    reported: str = ""  # the state and the reads that its last report shows
 
     def is_live(self, now: float) -> bool:
         return self.ending is None and now - self.last_arrival_at < _LIVE_SECONDS

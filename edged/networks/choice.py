@@ -25,8 +25,12 @@ class ModelChooser:
 
     def __init__(self, request: str, store: ModelStore) -> None:
         self.store = store
-        self._tiers = _AUTO_PREFERENCE if request.lower() == "auto" else (request.lower(),)
-        self.fixed = None if self._tiers[0] in TIERS else self._named(request)
+        self.change(request)
+
+    def change(self, request: str) -> None:
+        tiers = _AUTO_PREFERENCE if request.lower() == "auto" else (request.lower(),)
+        self.fixed = None if tiers[0] in TIERS else self._named(request)
+        self._tiers = tiers
 
     def choose(self, run: RunInfo) -> Model:
         model = self.best_of(candidates := self.candidates(run))
@@ -85,7 +89,8 @@ class ModelChooser:
 def how_to_install(name: str) -> str:
     return (
         f"Run `edged models fetch {name}`. Offline, bring "
-        f"{load_catalogue().download_url}/{name}.zip and run `edged models import {name}.zip`."
+        f"{load_catalogue().download_url}/{name}.zip and run `edged models import {name}.zip`, "
+        "or import it from a USB drive under Controls."
     )
 
 

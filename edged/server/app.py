@@ -1,85 +1,114 @@
-"""The routes. They read what the daemon has prepared, and never wait for it."""
+"""Puts the page, the routes and the guard together."""
 
+import logging
 import time
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
-from flask import Flask, Response, abort, jsonify, request
-from werkzeug.exceptions import HTTPException
+from flask import Flask, Response, jsonify, request
+from werkzeug.exceptions import HTTPException, InternalServerError
 
 from edged.board.history import History
+from edged.core.errors import BusyError, EdgedError, NotFoundError, UsageError
 from edged.core.locations import bundled
 from edged.live.bulletin import Bulletin
-from edged.live.tracked import DAMAGED, DONE, WAITING
-from edged.server import metrics
+from edged.live.controls import Controls
+from edged.server import schemas
+from edged.server.api import Api
+from edged.server.control_routes import add_control_routes, add_drive_routes
+from edged.server.guard import Guard
+from edged.server.pairing import Pairing
+from edged.server.pairing_routes import add_pairing_routes
+from edged.server.serve import Server
+from edged.server.status_routes import add_board_routes, add_run_routes, add_status_routes
 
-MOST_FILES_A_PAGE = 1000
-_STALLED_SECONDS = 30
+MOST_FILES_A_PAGE = schemas.MOST_FILES_A_PAGE
+_STATUS_CODES = {UsageError: 400, NotFoundError: 404, BusyError: 503}
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; frame-src 'self'; base-uri 'none'; form-action 'none'; "
+        "frame-ancestors 'none'; require-trusted-types-for 'script'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
 
 
 def create_app(
-    bulletin: Bulletin, history: History, extras: Callable[[], dict[str, Any]] = dict
+    bulletin: Bulletin,
+    history: History,
+    extras: Callable[[], dict[str, Any]] = dict,
+    controls: Controls | None = None,
+    server: Server | None = None,
 ) -> Flask:
+    """Without `controls` it only shows, and without `server` only to the board itself."""
     app = Flask(__name__, static_folder=bundled("web"), static_url_path="/static")
+    app.json.sort_keys = False  # type: ignore[attr-defined]
+    settings = controls.choices.given if controls else None
+    pairing = Pairing(settings.state) if settings else None
+    api = Api(app)
+    guard = Guard(pairing, (settings.host, *settings.host_names) if settings else ())
+    document = cache(api.document)
+
+    def status() -> dict[str, Any]:
+        job = controls.jobs.latest if controls else None
+        return {
+            **bulletin.status,
+            "job": job and job.describe(),
+            "clock": int(time.time()),
+            "age_seconds": round(max(0.0, time.monotonic() - bulletin.updated_at), 1),
+            **extras(),
+        }
 
     @app.get("/")
     def dashboard() -> Response:
         return app.send_static_file("index.html")
 
-    @app.get("/api/v1/status")
-    def get_status() -> Response:
-        return jsonify(bulletin.status | extras())
+    @api.route("GET /api/v1/openapi.json", "application/json")
+    def get_openapi() -> dict[str, Any]:
+        """This document."""
+        return document()
 
-    @app.get("/api/v1/board/history")
-    def get_history() -> Response:
-        since = _whole_number("since", 0, 10**10)
-        # A deque's copy is atomic, and the main thread may be appending.
-        rows = {name: series.copy() for name, series in history.series.items()}
-        return jsonify(
-            seconds=round(history.seconds),
-            **{
-                name: [row for row in series if row["seconds"] >= since]
-                for name, series in rows.items()
-            },
-        )
+    @api.route("GET /api/v1/session", schemas.Session, "anyone")
+    def get_session() -> dict[str, bool]:
+        """Who the daemon takes this client to be."""
+        visitor = guard.identify(request)
+        return {"on_board": visitor.on_board, "paired": guard.is_admitted(visitor)}
 
-    @app.get("/healthz")
-    def get_health() -> tuple[Response, int]:
-        stalled = time.monotonic() - bulletin.updated_at > _STALLED_SECONDS
-        state = "stalled" if stalled else bulletin.status["state"]
-        return jsonify(state=state), 503 if state in ("stalled", "error") else 200
+    add_status_routes(api, bulletin, status, guard)
+    add_run_routes(api, bulletin)
+    add_board_routes(api, history)
+    if controls and pairing:
+        add_control_routes(api, controls, status)
+        add_drive_routes(api, controls)
+        if server:
+            add_pairing_routes(api, pairing, server, controls)
 
-    @app.get("/metrics")
-    def get_metrics() -> Response:
-        return Response(metrics.exposition(bulletin.status), content_type=metrics.CONTENT_TYPE)
-
-    @app.get("/api/v1/files")
-    def get_files() -> Response:
-        state = request.args.get("state")
-        if state not in (None, DONE, WAITING, DAMAGED):
-            abort(400, "state must be done, waiting or damaged.")
-        offset = _whole_number("offset", 0, 10**9)
-        limit = _whole_number("limit", MOST_FILES_A_PAGE, MOST_FILES_A_PAGE)
-        matching = [file for file in bulletin.accounts.files if state in (None, file.state)]
-        page = [file._asdict() for file in matching[offset : offset + limit]]
-        return jsonify(total=len(matching), files=page)
-
-    @app.errorhandler(HTTPException)
-    def as_json(error: HTTPException) -> tuple[Response, int]:
-        return jsonify(error=error.description), error.code or 500
-
-    @app.after_request
-    def add_headers(response: Response) -> Response:
-        response.headers["Content-Security-Policy"] = "default-src 'self'; frame-ancestors 'none'"
-        response.headers["X-Content-Type-Options"] = "nosniff"
-        response.headers["Cache-Control"] = "no-store"
-        return response
-
+    app.before_request(lambda: guard.check(request, api.audience(request.endpoint)))
+    app.after_request(_add_headers)
+    app.register_error_handler(Exception, _as_json)
     return app
 
 
-def _whole_number(name: str, default: int, most: int) -> int:
-    text = request.args.get(name, str(default))
-    if not (text.isascii() and text.isdecimal() and len(text) < 12 and int(text) <= most):
-        abort(400, f"{name} must be a whole number from 0 to {most}.")
-    return int(text)
+def _add_headers(response: Response) -> Response:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    response.headers["Cache-Control"] = "no-store"
+    return response
+
+
+def _as_json(error: Exception) -> Response:
+    if isinstance(error, EdgedError):
+        response = jsonify(error=str(error))
+        response.status_code = _STATUS_CODES.get(type(error), 409)
+        return response
+    if not isinstance(error, HTTPException):
+        logging.getLogger(__name__).error("%s failed", request.endpoint, exc_info=error)
+        error = InternalServerError("edged has a fault here. Basecalling goes on; see its log.")
+    response = jsonify(error=error.description)
+    response.status_code = error.code or 500
+    response.headers.extend(pair for pair in error.get_headers() if pair[0] != "Content-Type")
+    return response

@@ -1,47 +1,20 @@
-"""The real service program behind a socket of our own. Every command that it runs is a stand-in."""
-
-import socket
-import subprocess
-import sys
-import threading
-from contextlib import suppress
-
 import pytest
 
 from edged.board.privileged import serve
+from tests.board.service import plug_in, privileged_service
 from tests.board.trees import make_board, put
-from tests.support import alerts, edged, stand_ins
+from tests.support import alerts, edged
 from tools.rig import wait_for
 
 
 @pytest.fixture
 def service(tmp_path):
     root = make_board(tmp_path / "board")
-    (root / "sys/class/block").mkdir()
     for name, bus in (("sda1", "usb2/2-1"), ("sdb1", "ata1/host0"), ("sdc2", "usb2/2-2")):
-        put(device := root / "sys/devices" / bus / "block" / name, size=1)
-        (root / "sys/class/block" / name).symlink_to(device)
+        plug_in(root, name, bus)
     put(root / "proc", mounts="/dev/sdc1 / ext4 rw 0 0\n/dev/sda2 /media/edged/sda2 vfat rw 0 0")
-    commands = stand_ins(tmp_path / "bin", "nvpmodel", "systemctl", "date", "systemd-mount")
-    program = [sys.executable, "-m", "edged.board.privileged", "--board-root", root]
-
-    def accept():  # as systemd does for a socket with Accept=yes
-        with suppress(OSError):
-            while True:
-                with listener.accept()[0] as connection:
-                    streams = {
-                        "stdin": connection,
-                        "stdout": connection,
-                        "stderr": subprocess.DEVNULL,
-                    }
-                    subprocess.run(program, env={"PATH": str(tmp_path / "bin")}, **streams)
-
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(str(tmp_path / "s"))
-        listener.listen()
-        threading.Thread(target=accept, daemon=True).start()
-        yield tmp_path / "s", commands
-        listener.shutdown(socket.SHUT_RDWR)
+    with privileged_service(tmp_path, root) as service:
+        yield service
 
 
 def test_each_action_runs_its_one_command(service):

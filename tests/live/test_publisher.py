@@ -116,8 +116,8 @@ def test_the_ledger_syncs_fully_and_refuses_a_read_twice(tmp_path):
 
 def test_a_ledger_from_a_later_release_is_refused_untouched(half_done, tmp_path):
     connection = sqlite3.connect(tmp_path / "state" / "ledger.sqlite")
-    connection.execute("PRAGMA user_version = 2")
+    connection.execute("PRAGMA user_version = 99")
     connection.close()
-    with pytest.raises(UsageError, match=r"format 2.*Upgrade"):
+    with pytest.raises(UsageError, match=r"format 99.*Upgrade"):
         Desk(tmp_path, CALLS)
     assert not list(tmp_path.glob("state/*.corrupt"))

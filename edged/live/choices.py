@@ -1,0 +1,67 @@
+"""What was chosen on the dashboard. It is laid over the settings, and outlives a restart."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from edged.core import stored
+from edged.core.settings import Settings
+
+FILE_NAME = "choices.json"
+Profile = Literal["performance", "balanced", "battery"]
+Theme = Literal["dark", "sunlight"]
+
+
+class _Stored(BaseModel):
+    format: int = 1
+    paused: bool = False
+    theme: Theme = "dark"
+    network: bool = False
+    acknowledged: list[str] = []
+    profile: Profile = "balanced"
+    model: str = "auto"
+    capacity_watt_hours: float | None = Field(default=None, gt=0)
+    # The setting that each of the last three replaces. A setting that has changed since is the
+    # later word, and wins.
+    instead_of: dict[str, str | float | None] = {}
+
+
+class Choices:
+    def __init__(self, settings: Settings) -> None:
+        self.given, self._path = settings, settings.state / FILE_NAME
+        self._settings = {
+            "profile": settings.power.profile,
+            "model": settings.model,
+            "capacity_watt_hours": settings.battery.capacity_watt_hours,
+        }
+        found = stored.load(self._path, _Stored)
+        instead_of = dict(found.instead_of.items() & self._settings.items())
+        unchosen = {name: value for name, value in self._settings.items() if name not in instead_of}
+        self.current = found.model_copy(update={**unchosen, "instead_of": instead_of})
+        self._unsaved = instead_of != found.instead_of
+
+    @property
+    def settings(self) -> Settings:
+        given, chosen = self.given, self.current
+        capacity = {"capacity_watt_hours": chosen.capacity_watt_hours}
+        changes = {
+            "model": chosen.model,
+            "power": given.power.model_copy(update={"profile": chosen.profile}),
+            "battery": given.battery.model_copy(update=capacity),
+        }
+        return given.model_copy(update=changes)
+
+    def describe(self) -> dict[str, Any]:
+        return self.current.model_dump(exclude={"format", "acknowledged", "instead_of"})
+
+    def choose(self, **values: Any) -> None:
+        """It holds at once, so that a full disk cannot take the controls away. `save` keeps it."""
+        replaced = {name: self._settings[name] for name in values.keys() & self._settings.keys()}
+        instead_of = self.current.instead_of | replaced
+        self.current = self.current.model_copy(update={**values, "instead_of": instead_of})
+        self._unsaved = True
+
+    def save(self) -> None:
+        if self._unsaved:
+            self._unsaved = False
+            stored.save(self._path, self.current)

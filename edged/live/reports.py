@@ -1,0 +1,68 @@
+"""Makes a run's report, and puts it beside the calls when the run ends."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from edged.core.errors import NotFoundError, cause
+from edged.live.accounts import Accounts, Alert, FileAccount
+from edged.live.bulletin import Bulletin
+from edged.live.calling_pass import CallingPass
+from edged.report.document import make_report, write_report
+
+
+def find_run(status: Mapping[str, Any], run_id: int) -> dict[str, Any]:
+    for run in status["runs"]:
+        if run["id"] == run_id:
+            return dict(run)
+    raise NotFoundError(f"There is no run {run_id}. /api/v1/runs lists them.")
+
+
+def files_of(run_id: int, accounts: Accounts) -> list[FileAccount]:
+    """A file that cannot be read names no run, and is counted with those beside it."""
+    folders = {file.path.rpartition("/")[0] for file in accounts.files if run_id in file.runs}
+    return [
+        file
+        for file in accounts.files
+        if run_id in file.runs or (not file.runs and file.path.rpartition("/")[0] in folders)
+    ]
+
+
+def report_of(
+    run: Mapping[str, Any], accounts: Accounts, board_is_simulated: bool
+) -> dict[str, Any]:
+    statistics = accounts.statistics.get(run["id"], b"")
+    return make_report(run, statistics, files_of(run["id"], accounts), board_is_simulated)
+
+
+def write_due_report(calling_pass: CallingPass, bulletin: Bulletin, ending: bool) -> bool:
+    """Of one run that is over and has changed since its last. `ending` takes all to be over."""
+    session, status, accounts = calling_pass.session, bulletin.status, bulletin.accounts
+    if not session or not session.publisher or calling_pass.errors:
+        return False
+    for described in status["runs"]:
+        run = session.inventory.runs.get(described["id"])
+        covers = f"{described['state']} {described['reads']}"
+        if (
+            not run
+            or run.reported == covers
+            or not 0 < run.record.reads == described["published_reads"]
+        ):
+            continue
+        # A run without a final summary is over once it has been silent for long.
+        seems_over = not described["live"] and described["state"] in ("idle", "missing files")
+        if ending or described["state"] == "finished" or (seems_over and calling_pass.has_seen_all):
+            folder = calling_pass.storage.folder.root / run.record.folder
+            try:
+                calling_pass.storage.folder.confirm(session.publisher.marker)
+                if folder.is_dir():  # else the user has removed the run
+                    write_report(
+                        report_of(described, accounts, status["board"]["simulated"]), folder
+                    )
+            except OSError as error:
+                message = f"The report cannot be written in {folder}: {cause(error)}."
+                bulletin.alerts.announce(
+                    Alert("warning", f"{message} Make it with `edged report`.")
+                )
+            session.inventory.note_report(run, covers)
+            return True
+    return False
