@@ -13,6 +13,7 @@ from edged.core.text import identifier
 
 SIMULATED_FLOW_CELL = "FLO-SIMULATED"
 SIMULATED_KIT = "SQK-SIMULATED"
+UNCLASSIFIED = "unclassified"
 MINION_SAMPLES_PER_SECOND = 512 * 5000
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
@@ -94,6 +95,44 @@ class Read:
 
 
 @dataclass(frozen=True, eq=False)
+class Modifications:
+    """What one model says of one kind of base in a call."""
+
+    model_name: str
+    base: str  # the canonical one, such as C
+    codes: tuple[str, ...]  # as in the MM tag, such as h and m
+    lists_every_site: bool  # MM's `?`. Otherwise a base that is not listed is unmodified
+    positions: NDArray[np.int32]  # in the sequence, ascending
+    likelihoods: NDArray[np.uint8]  # [positions, codes], as in the ML tag
+
+
+@dataclass(frozen=True)
+class Barcode:
+    kit: str
+    name: str = UNCLASSIFIED  # or such as barcode01
+    alias: str = UNCLASSIFIED  # the sample sheet's, or else the name. Safe as a folder's name
+    sample_type: str = "na"  # as in a sample sheet, such as negative_control
+    sequence: str = ""
+    variant: str = ""
+    # Dorado's `bi`: the score; the front's start, length and score; the rear's end, length, score
+    evidence: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Alignment:
+    contig: str
+    start: int  # on the contig, from 0, and half open
+    end: int
+    is_reverse: bool
+    query_start: int  # on the sequence as it was called
+    query_end: int
+    cigar: str  # without the clipping
+    mapping_quality: int
+    matches: int
+    columns: int  # matches, mismatches and gaps
+
+
+@dataclass(frozen=True, eq=False)
 class Call:
     read: Read
     model_name: str
@@ -107,6 +146,14 @@ class Call:
     scaling_strategy: str
     shift_picoamps: float
     scale_picoamps: float
+    is_rna: bool = False  # then the sequence is reversed, and the moves are in the signal's order
+    mean_quality_start: int = 60  # the model's: bases that a DNA read's mean quality leaves out
+    parent_id: str = ""  # of the read that was split. `read` is then this part of it
+    parent_offset_samples: int = 0
+    modifications: tuple[Modifications, ...] = ()
+    barcode: Barcode | None = None  # None without a barcoding kit
+    primer_strand: str = ""  # + or -, where primers tell
+    alignments: tuple[Alignment, ...] | None = None  # the primary first; None without a reference
 
 
 @dataclass(frozen=True, eq=False)
