@@ -74,16 +74,16 @@ class ClusterWorkers:
         # Fetching waits without end if the worker has just left, so it has a thread of its own.
         threading.Thread(target=self._fetch, args=(number, future), daemon=True).start()
 
-    def answers(self) -> list[Answer]:
-        if time.monotonic() >= self._look_at:
-            return self._look()
-        try:
-            number, answer = self._finished.get(timeout=_LOOK_SECONDS)
-        except queue.Empty:
-            return []
+    def answers(self, seconds: float) -> list[Answer]:
+        answers: list[Answer] = []
+        with suppress(queue.Empty):
+            while True:
+                answers.append(self._finished.get(timeout=0 if answers else seconds))
+        answers = [answer for answer in answers if self._futures.pop(answer[0], None)]
         # If it is the scheduler that has gone, that is what must be said.
-        lost = self._look() if isinstance(answer, Died) else []
-        return [*lost, (number, answer)] if self._futures.pop(number, None) else lost
+        if time.monotonic() >= self._look_at or any(isinstance(a, Died) for _, a in answers):
+            answers += self._look()
+        return answers
 
     def close(self) -> None:
         with suppress(Exception):

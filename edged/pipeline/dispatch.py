@@ -16,6 +16,7 @@ from edged.pipeline.pieces import Outcome, Piece
 
 _PIECES_AT_ONCE = 2  # one can be read and encoded while the other is in the network
 _MOST_HELD_BYTES = 256 << 20  # of outcomes that wait for an earlier one
+_WAIT_SECONDS = 0.5
 _REST_SECONDS = 30
 _STRAGGLER_SECONDS = 60
 _DEATHS_BEFORE_SPLIT = 3  # of one piece
@@ -32,8 +33,8 @@ class Workers(Protocol):
 
     def start(self, worker: str, number: int, piece: Piece) -> None: ...
 
-    def answers(self) -> list[Answer]:
-        """Waits a moment for some. Each piece that was started gets one, under its number."""
+    def answers(self, seconds: float) -> list[Answer]:
+        """Waits at most that long. Each piece that was started gets one, under its number."""
 
 
 @dataclass(order=True)
@@ -72,14 +73,16 @@ class Dispatch:
 
     def outcomes(self) -> Iterator[Outcome]:
         while self._given < len(self._parts):
-            if all(job.outcome for job in self._parts[self._given]):
-                yield self._next_outcome()
-                continue
+            is_ready = all(job.outcome for job in self._parts[self._given])
+            # Also between outcomes, so that no worker waits while they are written.
             self._hand_out(time.monotonic())
-            if not self._started and self._workers.present():
+            if is_ready:
+                yield self._next_outcome()
+            elif not self._started and self._workers.present():
                 self._break_standstill()
-            for number, answer in self._workers.answers():
-                self._hear(self._started.pop(number), answer)
+            if self._given < len(self._parts):
+                for number, answer in self._workers.answers(0 if is_ready else _WAIT_SECONDS):
+                    self._hear(self._started.pop(number), answer)
 
     def _next_outcome(self) -> Outcome:
         whole = Outcome()

@@ -15,8 +15,6 @@ from edged.pipeline.child import Child, Died
 from edged.pipeline.dispatch import Answer
 from edged.pipeline.pieces import Piece, Recipe
 
-_WAIT_SECONDS = 0.5
-
 
 class LocalWorkers:
     def __init__(self, devices: list[Device], recipe: Recipe) -> None:
@@ -46,9 +44,11 @@ class LocalWorkers:
             (number, piece, replace(self._recipe, options=options), threads)
         )
 
-    def answers(self) -> list[Answer]:
+    def answers(self, seconds: float) -> list[Answer]:
         with suppress(queue.Empty):
-            self._posted.get(timeout=_WAIT_SECONDS)()
+            self._posted.get(timeout=seconds)()
+            while True:
+                self._posted.get_nowait()()
         answers, self._answers = self._answers, []
         return answers
 

@@ -30,8 +30,8 @@ class Scripted:
         self.free_at[worker] = max(self.free_at[worker], self.now) + self.seconds[worker]
         heapq.heappush(self.due, (self.free_at[worker], number, self.fault(worker, rows) or called))
 
-    def answers(self):
-        self.now += 0.5
+    def answers(self, seconds):
+        self.now += seconds
         assert self.now < 2000
         ready = sum(at <= self.now for at, _, _ in self.due)
         return [heapq.heappop(self.due)[1:] for _ in range(ready)]
