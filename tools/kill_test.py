@@ -70,10 +70,10 @@ def kill_once(rig: Rig, kind: str, chance: random.Random, alarm: HiddenFileAlarm
         assert rig.stop(signal.SIGKILL) == -signal.SIGKILL, rig.log.read_text()
 
 
-def one_run(root: Path, seed: int, kills: int) -> Counter[str]:
+def one_run(root: Path, seed: int, kills: int, device: str = "auto") -> Counter[str]:
     chance, counts = random.Random(seed), Counter[str]()
     library, stop, sequenced = Library(seed, 300), threading.Event(), set[str]()
-    settings = '[publishing]\nalways_live = true\nformats = ["fastq", "bam"]\n'
+    settings = f'device = "{device}"\n[publishing]\nalways_live = true\nformats = ["fastq", "bam"]'
     alarm, observer = HiddenFileAlarm(), Observer()
     with closing(Rig(root, DEMO_MODEL, settings)) as rig:
         rig.output.mkdir()
@@ -110,6 +110,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--device", default="auto", help="cpu:2 has two workers")
     arguments = parser.parse_args()
     totals, started = Counter[str](), time.monotonic()
     with tempfile.TemporaryDirectory() as store:
@@ -117,7 +118,7 @@ def main() -> None:
         for done in range(0, arguments.kills, KILLS_A_RUN):
             kills = min(KILLS_A_RUN, arguments.kills - done)
             with tempfile.TemporaryDirectory() as root:
-                totals.update(one_run(Path(root), arguments.seed + done, kills))
+                totals.update(one_run(Path(root), arguments.seed + done, kills, arguments.device))
             print(
                 f"{done + kills} kills, audit passed, {time.monotonic() - started:.0f} s",
                 flush=True,

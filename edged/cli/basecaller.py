@@ -22,14 +22,13 @@ from edged.core.text import counted
 from edged.core.types import Call
 from edged.networks.choice import ModelChooser
 from edged.output.sam import sam_header
-from edged.pipeline.backlog import Backlog, Tally
 from edged.pipeline.encoding import write_calls as write_calls
-from edged.pipeline.hardware import find_devices
-from edged.pipeline.pieces import Recipe
 from edged.reads.formats import find_signal_files
 
 if TYPE_CHECKING:
+    from edged.pipeline.backlog import Tally
     from edged.pipeline.batch import BatchJob
+    from edged.pipeline.pieces import Recipe
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +71,11 @@ def basecaller(
     options = EngineOptions(device, precision.value, chunksize, overlap, batchsize or None)
     root = arguments.board_root(board_root)
 
+    # What follows is slow to import, so it comes after the quick refusals.
+    from edged.pipeline.backlog import Backlog
+    from edged.pipeline.hardware import find_devices
+    from edged.pipeline.pieces import Recipe
+
     def recipe_for(backlog: Backlog) -> Recipe:
         if backlog.tally.problems and not backlog.models:
             raise typer.Exit(1)
@@ -80,7 +84,6 @@ def basecaller(
         header = sam_header(backlog.read_groups, shlex.join(["edged", *sys.argv[1:]]))
         return Recipe(chooser.store.root, options, kind, header, emit_moves, min_qscore, root)
 
-    # What follows is slow to import, so it comes after the quick refusals.
     if cluster is None and len(devices := list(find_devices(device))) == 1:
         from edged.pipeline.batch import BatchJob
 
@@ -104,7 +107,7 @@ def basecaller(
     return _report(backlog.tally, rate, min_qscore)
 
 
-def _call_here(job: "BatchJob", recipe: Recipe, folder: Path | None) -> None:
+def _call_here(job: "BatchJob", recipe: "Recipe", folder: Path | None) -> None:
     total_samples, done_samples = job.total_samples, 0
 
     def advance(samples: int) -> None:
@@ -123,7 +126,7 @@ def _call_here(job: "BatchJob", recipe: Recipe, folder: Path | None) -> None:
         write_calls(file, recipe.kind, recipe.header, kept_calls(), recipe.emit_moves)
 
 
-def _report(tally: Tally, samples_per_second: float, least_quality: float) -> None:
+def _report(tally: "Tally", samples_per_second: float, least_quality: float) -> None:
     rate = amount(samples_per_second, "samples")
     log.info("Called %s, %s, at %s/s", counted(tally.reads, "read"), amount(tally.bases, "b"), rate)
     for reason, count in tally.skipped.items():

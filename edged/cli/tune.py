@@ -101,7 +101,11 @@ def tune(
                 backlog.tally.problem(problem)
             if not search.best:
                 why = "every setting was rejected" if search.finished else "the time ran out"
-                remedy = "Try another device" if search.finished else "Give more --seconds"
+                remedy = (
+                    "Try another device, such as -x cpu"
+                    if search.finished
+                    else "Give more --seconds"
+                )
                 backlog.tally.problem(
                     f"Nothing is saved for {chosen.name} on {processor}: {why}. {remedy}."
                 )

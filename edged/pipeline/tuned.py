@@ -4,7 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from edged.basecall import providers
+from edged.basecall.chunks import Chunking
 from edged.basecall.engine import Engine, open_engine
+from edged.basecall.gpu import memory
 from edged.basecall.options import EngineOptions
 from edged.basecall.providers import CPU
 from edged.core.devices import parse_device
@@ -12,7 +15,7 @@ from edged.core.errors import DeviceError
 from edged.core.text import counted
 from edged.networks.store import Model, ModelStore
 from edged.pipeline.hardware import find_devices
-from edged.pipeline.tunings import Setting, TuningError, Tunings
+from edged.pipeline.tunings import MOST_BATCH_CHUNKS, ON_CPU, Setting, TuningError, Tunings
 
 
 class Opened(NamedTuple):
@@ -35,7 +38,13 @@ def open_tuned(model: Model, store: ModelStore, options: EngineOptions, board_ro
     processor = next(iter(find_devices(options.device).values()))
     try:
         if tuned := tunings.find(model, processor, options):
-            return Opened(open_with(tuned.setting, model, store, options), tuned=True)
+            engine = open_with(tuned.setting, model, store, options)
+            if engine.batch_chunks != tuned.setting.batch_chunks and not options.batch_chunks:
+                engine.warnings.append(
+                    f"{model.name} is tuned for batches of {tuned.setting.batch_chunks}, and there "
+                    f"is memory for {engine.batch_chunks}. Close other programs, or tune it again."
+                )
+            return Opened(engine, tuned=True)
     except TuningError as error:
         warnings.append(str(error))
     except DeviceError as error:
@@ -43,23 +52,38 @@ def open_tuned(model: Model, store: ModelStore, options: EngineOptions, board_ro
             f"The setting in {tunings.path(model, processor)} no longer works, so default settings "
             f"are used. Run `edged tune {model.name}` again. {error}"
         )
-    engine = open_engine(model, store, options)
-    engine.warnings += warnings
-    return Opened(engine, tuned=False)
+    opened = Opened(open_engine(model, store, options), tuned=False)
+    if opened.engine.provider == CPU and processor != ON_CPU:  # the CPU has a tuning of its own
+        warnings += opened.engine.warnings
+        opened = open_tuned(model, store, replace(options, device="cpu"), board_root)
+    opened.engine.warnings[:] = dict.fromkeys(warnings + opened.engine.warnings)
+    return opened
 
 
 def open_with(setting: Setting, model: Model, store: ModelStore, options: EngineOptions) -> Engine:
-    on_cpu = setting.provider == "cpu"
+    on_cpu, batch_chunks = setting.provider == "cpu", setting.batch_chunks
+    if batch_chunks and not on_cpu and not options.batch_chunks:
+        batch_chunks = min(batch_chunks, _room_chunks(model, setting.precision, options))
     detail = setting.workers if on_cpu else options.device.partition(":")[2]
+    device = f"{setting.provider}:{detail}" if detail else setting.provider
     options = replace(
-        options,
-        device=f"{setting.provider}:{detail}" if detail else setting.provider,
-        precision=setting.precision,
-        batch_chunks=setting.batch_chunks,
+        options, device=device, precision=setting.precision, batch_chunks=batch_chunks
     )
     engine = open_engine(model, store, options)
     engine.lanes = setting.workers or engine.lanes
     return engine
+
+
+def _room_chunks(model: Model, precision: str, options: EngineOptions) -> int:
+    """A Jetson may have been tuned while idle, and too large a batch takes MinKNOW's memory."""
+    chunking = Chunking.for_model(model.config, options.chunk_samples, options.overlap_samples)
+    for gpu in providers.find_gpus():
+        if gpu.shares_memory:
+            # Only the memory is to limit it, and not the estimate of what the GPU can use.
+            vast = replace(gpu, multiprocessors=MOST_BATCH_CHUNKS)
+            architecture, allowed_bytes = model.config.architecture, options.memory_bytes
+            return memory.batch_chunks(vast, architecture, chunking, precision, allowed_bytes)
+    return MOST_BATCH_CHUNKS
 
 
 def limit_threads(engine: Engine, device: str, most: int) -> None:

@@ -7,12 +7,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from edged.basecall import providers
 from edged.basecall.options import EngineOptions
 from edged.basecall.providers import TENSORRT
 from edged.core.devices import Device
 from edged.core.errors import DeviceError
 from edged.networks.catalogue import DEMO_MODEL
-from edged.pipeline import search
+from edged.networks.store import ModelStore
+from edged.pipeline import search, tuned
 from edged.pipeline.measure import Measurement, Result
 from edged.pipeline.search import Goal, Search, Trial
 from edged.pipeline.tunings import Setting, TuningError, Tunings
@@ -110,8 +112,8 @@ def tunings(tmp_path, board, model):
     ],
 )
 def test_the_users_own_values_come_first(tunings, model, options, setting, speed):
-    tuned = tunings.find(model, "Orin", EngineOptions(**options))
-    assert (tuned and (tuned.setting, tuned.samples_per_second)) == (
+    found = tunings.find(model, "Orin", EngineOptions(**options))
+    assert (found and (found.setting, found.samples_per_second)) == (
         setting and (Setting(*setting), speed)
     )
 
@@ -139,6 +141,19 @@ def test_a_tuning_is_for_one_processor_and_power_mode(tunings, model, board):
     put(board / "var/lib/nvpmodel", status="pmode:0000")
     with pytest.raises(TuningError, match="another power mode, and the board is in 15W"):
         tunings.find(model, "Orin", EngineOptions())
+
+
+def test_a_tuned_batch_shrinks_to_a_jetsons_memory(tunings, model, board, tmp_path, monkeypatch):
+    def engine(model, store, options):
+        return SimpleNamespace(batch_chunks=options.batch_chunks, lanes=1, warnings=[])
+
+    monkeypatch.setattr(providers, "find_gpus", lambda: [providers.Gpu(0, "Orin")])
+    monkeypatch.setattr(tuned, "open_engine", engine)
+    for available_bytes, batch_chunks in ((30e9, 256), (2e9, 16)):
+        monkeypatch.setattr(providers, "available_bytes", lambda gpu, n=available_bytes: int(n))
+        opened, _ = tuned.open_tuned(model, ModelStore(tmp_path), EngineOptions(), board)
+        assert (opened.batch_chunks, opened.lanes) == (batch_chunks, 3)
+        assert ("there is memory for 16" in "".join(opened.warnings)) == (batch_chunks == 16)
 
 
 @pytest.mark.parametrize(
