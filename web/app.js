@@ -74,7 +74,7 @@ function page() {
   return [
     navigation(name, status),
     header(name, status, screen),
-    h("main", { key: name, id: name, tabindex: 0 }, screen.body),
+    h("main", { key: name, id: name, tabindex: 0, "aria-busy": state.pendingActions > 0 }, screen.body),
   ];
 }
 

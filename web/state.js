@@ -8,6 +8,7 @@ export const state = {
   status: null,
   onBoard: false,
   poweringOff: false,
+  pendingActions: 0,
   toast: null,
 };
 
@@ -73,6 +74,7 @@ export function toast(text, level = "good") {
 
 /** Does something, says how it went, and shows its effect at once. Undefined if it failed. */
 export async function act(method, route, body) {
+  change({ pendingActions: state.pendingActions + 1 });
   try {
     const answer = await api(method, route, body);
     for (const resource of resources.values()) resource.version = undefined;
@@ -81,6 +83,8 @@ export async function act(method, route, body) {
     return answer;
   } catch (error) {
     toast(error.message, "error");
+  } finally {
+    change({ pendingActions: state.pendingActions - 1 });
   }
 }
 

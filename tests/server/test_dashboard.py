@@ -15,7 +15,8 @@ from tools.rig import EDGED, published_ids, wait_for
 
 SIZES = [(800, 480), (1024, 600), (1920, 1080), (360, 740)]
 SCRIPT, FORMULA = "<script>alert(1)</script>", "=cmd()"
-LAYOUT_FAULTS = """() => {
+LAYOUT_FAULTS = """async () => {
+  for (const _ of [1, 2]) await new Promise(requestAnimationFrame);  // plots follow a resize
   const faults = [], root = document.querySelector("dialog[open]") ?? document.body;
   for (const target of root.querySelectorAll("a, button, summary")) {
     const { width, height, left, right } = target.getBoundingClientRect();
@@ -36,7 +37,7 @@ def tap(page, *names):
     for name in names:
         role = "link" if name in ("Home", "Run", "Board", "Files", "Controls") else "button"
         within = page.locator("nav" if role == "link" else "dialog[open], #app:not(:has(~ [open]))")
-        within.get_by_role(role, name=re.compile("^" + re.sub(r"\W", ".", name))).first.tap()
+        within.get_by_role(role, name=re.compile("^" + re.sub(r"(\W)", r"\\\1", name))).first.tap()
 
 
 def audit(page, sizes=SIZES[:1]):
