@@ -11,32 +11,46 @@ from edged.networks.catalogue import tier_of
 SUFFIXES = {"fastq": ".fastq.gz", "bam": ".bam"}
 _PASS_QUALITY_BY_TIER = {"fast": 8.0, "hac": 9.0, "sup": 10.0}
 _RAW_FOLDER = re.compile(r"(pod5|fast5|blow5|slow5)(_(pass|fail|skip))?", re.IGNORECASE)
-_BATCH_NAME = re.compile(r"([\w-]+)_(pass|fail)_([\w-]+)_([0-9]+)\.(fastq\.gz|bam)", re.ASCII)
+# Only an alias can hold an underscore.
+_BATCH_NAME = re.compile(
+    r"(?P<cell>[A-Za-z0-9-]+)_(?P<verdict>pass|fail)_(?:(?P<alias>[\w-]+)_)?(?P<ids>(?:[A-Za-z0-9-]+_){2})"
+    r"(?P<number>[0-9]+)\.(?P<kind>fastq\.gz|bam)",
+    re.ASCII,
+)
 
 
 class BatchName(NamedTuple):
     stem: str  # <flow cell>_<protocol run>_<acquisition>
-    stream: str  # pass or fail
+    stream: str  # pass or fail, and after a slash the barcode's alias, if there is one
     number: int
     kind: str  # fastq or bam
 
     @classmethod
     def parse(cls, name: str) -> "BatchName | None":
         if found := _BATCH_NAME.fullmatch(name):
-            return cls(f"{found[1]}_{found[3]}", found[2], int(found[4]), found[5].split(".")[0])
+            stem = f"{found['cell']}_{found['ids'][:-1]}"
+            stream = "/".join(filter(None, (found["verdict"], found["alias"])))
+            return cls(stem, stream, int(found["number"]), found["kind"].split(".")[0])
         return None
 
     @classmethod
     def parse_hidden(cls, path: Path) -> "BatchName | None":
-        suffix = SUFFIXES.get(path.parent.name.partition("_")[0])
-        if suffix and path.name.startswith(".") and path.suffix == ".part":
-            return cls.parse(path.stem[1:] + suffix)
+        if path.name.startswith(".") and path.suffix == ".part":
+            for suffix in SUFFIXES.values():
+                if (found := cls.parse(path.stem[1:] + suffix)) and found.run_folder(path):
+                    return found
         return None
 
     @property
     def name(self) -> str:
         flow_cell, _, ids = self.stem.partition("_")
-        return f"{flow_cell}_{self.stream}_{ids}_{self.number}{SUFFIXES[self.kind]}"
+        stream = self.stream.replace("/", "_")
+        return f"{flow_cell}_{stream}_{ids}_{self.number}{SUFFIXES[self.kind]}"
+
+    def run_folder(self, path: Path) -> Path | None:
+        """None if this batch's file does not belong at `path`."""
+        parts = f"{self.kind}_{self.stream}".split("/")
+        return path.parents[len(parts)] if list(path.parent.parts[-len(parts) :]) == parts else None
 
     def path(self, run_folder: Path) -> Path:
         return run_folder / f"{self.kind}_{self.stream}" / self.name
