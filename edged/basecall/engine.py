@@ -194,19 +194,16 @@ def _on_gpus(
         for gpu in gpus
     )
     plans = [Plan(provider, gpu, model, store, precision, batch_chunks, chunking) for gpu in gpus]
-    warnings = []
     try:
         for gpu in gpus:
             decoder.prove(gpu, model.config)
-        opener: Callable[[Plan], Any] = Pipeline
+        return _fitted(plans, Pipeline)
     except DeviceError as error:
-        opener = sessions.open_unbound
-        warnings.append(
-            f"{model.name} is decoded on the CPU, which is slower, because {error}. "
-            "See docs/gpu.md."
-        )
-    engine = _fitted(plans, opener)
-    engine.warnings += warnings
+        why = cause(error)
+    engine = _fitted(plans, sessions.open_unbound)
+    engine.warnings.append(
+        f"{model.name} is decoded on the CPU, which is slower: {why}. See docs/gpu.md."
+    )
     return engine
 
 

@@ -86,11 +86,14 @@ def test_scores_that_are_not_numbers_are_an_error_of_the_device(gpu, engine_for)
     assert engine.call(signal[:1], [500], Stopwatch())[0][0].any()
 
 
-@pytest.mark.parametrize("why", ["CuPy is not installed", "of a known answer right"])
+@pytest.mark.parametrize("why", ["CuPy is not installed", "known answer", "out of memory"])
 def test_without_a_sound_decoder_the_cpu_decodes_and_says_so(gpu, engine_for, monkeypatch, why):
     if "CuPy" in why:
         monkeypatch.setitem(sys.modules, "cupy", None)
-    gpu.edit_source = lambda code: code.replace('"ACGT"', '"ACTG"')
+    elif "memory" in why:
+        gpu.capacity_bytes = 800_000  # enough for the known answer, and not for one chunk
+    else:
+        gpu.edit_source = lambda code: code.replace('"ACGT"', '"ACTG"')
     engine = engine_for("cuda:0")
     (warning,) = engine.warnings
     assert (engine.provider, engine.decodes_on_gpu) == (CUDA, False)
@@ -107,12 +110,6 @@ def test_a_batch_that_does_not_fit_is_halved(gpu, engine_for):
     assert engine.batch_chunks == 8
     assert "ran out of memory with 32" in warning
     assert_calls_correctly(engine)
-
-
-def test_a_gpu_with_room_for_no_batch_says_so(gpu, engine_for):
-    gpu.capacity_bytes = 800_000
-    with pytest.raises(DeviceError, match="out of memory"):
-        engine_for("cuda:0")
 
 
 def test_batches_follow_the_memory_that_the_board_has_left(gpu, engine_for, monkeypatch):
