@@ -81,7 +81,7 @@ def routes(rig: Rig) -> None:
 
 
 def open_screen(browser: Browser, rig: Rig, screen: str) -> Page:
-    page = browser.new_page(viewport={"width": 1024, "height": 600}, has_touch=True)
+    page = browser.new_page(viewport={"width": 1024, "height": 600}, bypass_csp=True)
     page.add_init_script(_KEEP_STREAM)
     page.goto(f"{rig.url}/#/{screen}", wait_until="commit")
     return page
