@@ -3,13 +3,15 @@
 import csv
 import difflib
 import re
-from collections.abc import Iterator, Mapping
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from edged.analysis.user_text import open_text
 from edged.core.errors import UsageError
 from edged.core.text import printable
+from edged.core.types import Alignment
 
 MOST_REGIONS = 20_000
 _MOST_CHARACTERS = 16_000_000
@@ -25,6 +27,30 @@ class Region:
     end: int
     name: str
     strand: str = "."  # +, - or either
+
+
+@dataclass(frozen=True)
+class AlignmentInRegions(Alignment):
+    region_hits: int  # how many it overlaps on its own strand: Dorado's `bh`
+
+
+class RegionIndex:
+    def __init__(self, regions: Iterable[Region]) -> None:
+        # Sorted starts and ends, by contig and by whether they count for reverse alignments.
+        self._edges: dict[tuple[str, bool], tuple[list[int], list[int]]] = {}
+        for region in regions:
+            for is_reverse in {"+": [False], "-": [True]}.get(region.strand, [False, True]):
+                starts, ends = self._edges.setdefault((region.contig, is_reverse), ([], []))
+                starts.append(region.start)
+                ends.append(region.end)
+        for starts, ends in self._edges.values():
+            starts.sort()
+            ends.sort()
+
+    def with_hits(self, alignment: Alignment) -> AlignmentInRegions:
+        starts, ends = self._edges.get((alignment.contig, alignment.is_reverse), ([], []))
+        hits = bisect_left(starts, alignment.end) - bisect_right(ends, alignment.start)
+        return AlignmentInRegions(**vars(alignment), region_hits=hits)
 
 
 def read_regions(path: Path, contigs: Mapping[str, int]) -> list[Region]:
