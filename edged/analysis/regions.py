@@ -17,7 +17,7 @@ MOST_REGIONS = 20_000
 _MOST_CHARACTERS = 16_000_000
 _NO_REGION = re.compile(r'"?(#|(track|browser)\s+\D|sep=.$)', re.IGNORECASE)
 _POSITION = re.compile(r"([0-9]{1,12})(\.0+)?")
-_PRIMER = re.compile(r"(.+)[_-](LEFT|RIGHT)([_-].*|[0-9]*)", re.IGNORECASE)
+_PRIMER = re.compile(r"(.+)[_-](LEFT|RIGHT|PROBE)([_-].*|[0-9]*)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def read_regions(path: Path, contigs: Mapping[str, int]) -> list[Region]:
             raise UsageError(f"{path}, line {line}: {error}") from None
     if not by_line:
         raise UsageError(f"{path}, line 1: the file has no region. Give a BED file.")
-    if all(_PRIMER.fullmatch(region.name) for region in by_line.values()):
+    if 2 * sum(bool(_PRIMER.fullmatch(each.name)) for each in by_line.values()) > len(by_line):
         return list(_amplicons(path, by_line, contigs))
     return list(by_line.values())
 
@@ -88,7 +88,8 @@ def _cells(row: str) -> list[str]:
         [cell.strip() for cell in next(csv.reader([row], delimiter=each, skipinitialspace=True))]
         for each in "\t;,"
     ]
-    readings.append(row.split())
+    if len(readings[0]) < 3:  # else an empty cell would shift the others
+        readings.append(row.split())
     wide = [cells for cells in readings if len(cells) >= 3] or readings
     return next((cells for cells in wide if cells[1:2] and _POSITION.fullmatch(cells[1])), wide[0])
 
@@ -136,7 +137,11 @@ def _amplicons(
     amplicons: dict[tuple[str, str], tuple[int, dict[str, list[Region]]]] = {}
     for line, primer in primers.items():
         found = _PRIMER.fullmatch(primer.name)
-        assert found
+        if not found:
+            raise UsageError(
+                f"{path}, line {line}: this is a primer scheme, but {primer.name} is neither a "
+                "_LEFT nor a _RIGHT primer. Correct the name, or remove the line."
+            )
         _, sides = amplicons.setdefault((primer.contig, found[1]), (line, {}))
         sides.setdefault(found[2].upper(), []).append(primer)
     for (contig, name), (line, sides) in amplicons.items():

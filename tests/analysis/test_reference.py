@@ -99,6 +99,8 @@ def test_a_primer_scheme_becomes_its_amplicons(tmp_path):
         ("one\t9\t9\n", "line 1: the start, 9, is not before"),
         ("two\t9\t501\n", "line 1: the end, 501, is beyond"),
         ("One\t1\t5\n", "line 1: the reference has no sequence 'One'. Use its names, such as one"),
+        ("one\t\t5\t9\n", "line 1: '' is not a position"),
+        ("one 1 5 a_LEFT\none 8 9 a_RIGHT\none 9 12 b_LFT", "line 3: this is a primer scheme"),
         ("one\t1\t5\ta_LEFT\n", "line 1: a has no RIGHT primer"),
         ("one\t1\t5\ta_LEFT\none\t3\t9\ta_RIGHT\n", "line 1: the primers of a overlap"),
     ],
