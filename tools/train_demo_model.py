@@ -159,9 +159,13 @@ def save(network: Network, folder: Path) -> None:
     layers[f"{4 + LSTM_LAYERS}.linear"] = network.head
     for prefix, layer in layers.items():
         for name, values in layer.named_parameters():
-            holder = nn.Module()
-            holder.register_parameter("0", nn.Parameter(values.detach(), requires_grad=False))
-            torch.jit.script(holder).save(str(folder / f"{prefix}.{name}.tensor"))
+            save_tensor(values, folder / f"{prefix}.{name}.tensor")
+
+
+def save_tensor(values: Tensor, path: Path) -> None:
+    holder = nn.Module()
+    holder.register_parameter("0", nn.Parameter(values.detach(), requires_grad=False))
+    torch.jit.script(holder).save(str(path))
 
 
 def main() -> None:

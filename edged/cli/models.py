@@ -1,6 +1,7 @@
 """edged models list | fetch | import"""
 
 import difflib
+import itertools
 import json
 import logging
 import tempfile
@@ -12,9 +13,20 @@ import typer
 from edged.cli import arguments
 from edged.cli.terminal import progress_bar
 from edged.core.errors import ModelError, UsageError
-from edged.networks.catalogue import DEMO_MODEL, load_catalogue, tier_of
+from edged.networks.catalogue import DEMO_MODEL, OfficialModel, load_catalogue, tier_of
+from edged.networks.modification_catalogue import (
+    DEMO_MODIFICATION_MODEL,
+    modification_of,
+    official_modification_models,
+)
+from edged.networks.store import ModelStore
 
-app = typer.Typer(help="List, fetch and import basecalling models.", no_args_is_help=True)
+_BUILT_IN = "built in, for simulated signal only"
+_MODIFIED_BASES = "modified bases"
+
+app = typer.Typer(
+    help="List, fetch and import basecalling and modified-base models.", no_args_is_help=True
+)
 log = logging.getLogger(__name__)
 
 
@@ -23,7 +35,8 @@ def list_models(
     models_directory: arguments.ModelsDirectory = None, as_json: arguments.Json = False
 ) -> None:
     """Show the official models for each chemistry, and which models are installed."""
-    unlisted = {model.name: model for model in arguments.open_store(models_directory).installed()}
+    store = arguments.open_store(models_directory)
+    unlisted = {model.name: model for model in store.installed()}
     installed = set(unlisted)
     groups: dict[str, dict[str, str]] = {}
     for chemistry in load_catalogue().chemistries:
@@ -35,17 +48,36 @@ def list_models(
             if name in unlisted and (name in states or chemistry.suits(unlisted[name].config)):
                 states[unlisted.pop(name).name] = "installed"
     groups["Other"] = dict.fromkeys(unlisted, "installed")
-    groups["Other"][DEMO_MODEL] = "built in, for simulated signal only"
+    groups["Other"][DEMO_MODEL] = _BUILT_IN
+    modifiers = _modification_states(store)
+    rows: list[dict[str, str | None]] = []
+    for group, states in groups.items():
+        for name, state in states.items():
+            rows.append(_row(name, group, state, "basecalling"))
+            for own in sorted(each for each in modifiers if modification_of(each, name)):
+                rows.append(_row(own, group, modifiers.pop(own), _MODIFIED_BASES))
+    rows += [_row(name, "Other", state, _MODIFIED_BASES) for name, state in modifiers.items()]
     if as_json:
-        rows = [
-            {"name": name, "chemistry": group, "tier": tier_of(name), "state": state}
-            for group, states in groups.items()
-            for name, state in states.items()
-        ]
         print(json.dumps(rows))
         return
-    for group, states in groups.items():
-        print(group, *(f"  {name:40} {state}" for name, state in states.items()), sep="\n")
+    for chemistry_name, members in itertools.groupby(rows, lambda row: row["chemistry"]):
+        print(chemistry_name)
+        for row in members:
+            indent = "  " if row["kind"] == _MODIFIED_BASES else ""
+            print(f"  {indent + str(row['name']):52} {row['state']}")
+
+
+def _modification_states(store: ModelStore) -> dict[str, str]:
+    return {
+        **dict.fromkeys(official_modification_models(), "can be fetched"),
+        **{model.name: "installed" for model in store.installed_modifications()},
+        DEMO_MODIFICATION_MODEL: _BUILT_IN,
+    }
+
+
+def _row(name: str, chemistry: str, state: str, kind: str) -> dict[str, str | None]:
+    tier = None if kind == _MODIFIED_BASES else tier_of(name)
+    return {"name": name, "chemistry": chemistry, "tier": tier, "state": state, "kind": kind}
 
 
 @app.command()
@@ -63,9 +95,12 @@ def fetch(
     from edged.networks.download import download
 
     known, store = load_catalogue(catalogue), arguments.open_store(models_directory)
-    model = known.official(name)
+    model, modifiers = known.official(name), official_modification_models()
+    if name in modifiers:
+        model = model or OfficialModel(name, modifiers[name], "lstm")
     if model is None:
         names = [model.name for chemistry in known.chemistries for model in chemistry.models]
+        names += modifiers
         close = "".join(f" Did you mean {n}?" for n in difflib.get_close_matches(name, names, 1))
         raise UsageError(f"The catalogue has no {name!r}.{close} `edged models list` shows it all.")
     if not model.supported:
@@ -77,7 +112,7 @@ def fetch(
     with tempfile.TemporaryDirectory() as scratch:
         with progress_bar("Downloading", "B") as show:
             archive = download(model, url or known.download_url, Path(scratch), show)
-        print(f"Installed {store.install(archive).name} in {store.root}")
+        print(f"Installed {store.install_any(archive).name} in {store.root}")
 
 
 @app.command("import")
@@ -87,4 +122,4 @@ def import_model(
 ) -> None:
     """Install a model from a folder or zip. Needs no network."""
     store = arguments.open_store(models_directory)
-    print(f"Installed {store.install(path).name} in {store.root}")
+    print(f"Installed {store.install_any(path).name} in {store.root}")

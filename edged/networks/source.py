@@ -3,24 +3,30 @@
 import hashlib
 import re
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edged.core.errors import ModelError, UsageError, cause
 from edged.networks.config import ModelConfig, parse_config
+from edged.networks.modification_config import ModificationConfig
 from edged.networks.tensors import read_tensor
 
 CONFIG = "config.toml"
 MOST_MODEL_BYTES = 2 << 30
 
+Config = TypeVar("Config", bound=ModelConfig | ModificationConfig, covariant=True)
+Parser = Callable[[bytes, str, str], Config]  # from a config's content, a name and an origin
+
 
 @dataclass(frozen=True)
-class ModelSource:
+class ModelSource(Generic[Config]):
     origin: Path
-    config: ModelConfig
+    config: Config
     files: dict[str, bytes]  # the config, and the tensors that it needs
 
     def digest(self) -> str:
@@ -38,7 +44,12 @@ class ModelSource:
         }
 
 
-def load_source(path: Path, name: str | None = None) -> ModelSource:
+def load_source(path: Path, name: str | None = None) -> ModelSource[ModelConfig]:
+    """A basecalling model."""
+    return read_source(path, parse_config, name)
+
+
+def read_source(path: Path, parse: Parser[Config], name: str | None = None) -> ModelSource[Config]:
     try:
         if not path.exists():
             raise UsageError(f"{path} does not exist. Give a Dorado model folder or its zip.")
@@ -47,13 +58,13 @@ def load_source(path: Path, name: str | None = None) -> ModelSource:
             configs = [*path.glob(CONFIG)] or [*path.glob(f"*/{CONFIG}")]
             folder = _only(configs, path).parent
             sizes = {file.name: file.stat().st_size for file in folder.iterdir() if file.is_file()}
-            return _gather(folder, name or folder.resolve().name, sizes, folder)
+            return _gather(folder, name or folder.resolve().name, sizes, folder, parse)
         with zipfile.ZipFile(path) as archive:
             members = {Path(m.filename): m.file_size for m in archive.infolist()}
             inner = _only([m for m in members if m.name == CONFIG], path).parent
             sizes = {m.name: size for m, size in members.items() if m.parent == inner}
             root = zipfile.Path(archive, f"{inner}/" if inner.name else "")
-            return _gather(path, name or inner.name or path.stem, sizes, root)
+            return _gather(path, name or inner.name or path.stem, sizes, root, parse)
     except (ModelError, UsageError):
         raise
     except Exception as error:  # zipfile raises many kinds on corrupt bytes
@@ -71,8 +82,8 @@ def _only(configs: list[Path], path: Path) -> Path:
 
 
 def _gather(
-    origin: Path, name: str, sizes: dict[str, int], root: Path | zipfile.Path
-) -> ModelSource:
+    origin: Path, name: str, sizes: dict[str, int], root: Path | zipfile.Path, parse: Parser[Config]
+) -> ModelSource[Config]:
     if sum(sizes.values()) > MOST_MODEL_BYTES or sizes[CONFIG] > 1 << 20:
         raise ModelError(
             f"{origin} is larger than a model may be ({MOST_MODEL_BYTES >> 30} GiB, with a config "
@@ -81,7 +92,7 @@ def _gather(
     files = {CONFIG: (root / CONFIG).read_bytes()}
     # The name goes into file names and headers.
     name = re.sub(r"^[.-]|[^A-Za-z0-9@._-]", "_", name)[:120] or "model"
-    config = parse_config(files[CONFIG], name, f"{origin}/{CONFIG}")
+    config = parse(files[CONFIG], name, f"{origin}/{CONFIG}")
     for tensor in config.architecture.tensor_shapes():
         if (file_name := f"{tensor}.tensor") not in sizes:
             raise ModelError(f"{origin} lacks {file_name}. Copy or download the whole model again.")

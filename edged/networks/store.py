@@ -1,7 +1,8 @@
 """The model store: each model converted once, and kept under the hash of its content.
 
 store.json                      {"format": 1}
-names/<name>                    the hash that an installed name stands for
+names/<name>                    the hash that an installed basecalling model's name stands for
+modification_names/<name>       the same for modified-base models
 content/<hash>/                 the model's own files, so any release can convert them again
 cache/<hash>/v<N>-<type>.onnx   graphs; with engines/, safe to delete
 engines/<key>/                  TensorRT engines
@@ -16,13 +17,26 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from edged.core import durable
 from edged.core.errors import ModelError, cause
 from edged.networks.config import ModelConfig, parse_config
-from edged.networks.source import CONFIG, ModelSource, load_source
+from edged.networks.modification_config import (
+    LEVELS,
+    ModificationConfig,
+    describes_modifications,
+    parse_modification_config,
+)
+from edged.networks.source import CONFIG, Config, ModelSource, Parser, load_source, read_source
 
 STORE_FORMAT = 1
 GRAPH_VERSION = 2  # raise it whenever graph.py would write other bytes
+MODIFICATION_GRAPH_VERSION = 1  # the same for modification_graph.py
+
+_NAMES = "names"
+_MODIFICATION_NAMES = "modification_names"
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +49,24 @@ class Model:
     @property
     def name(self) -> str:
         return self.config.name
+
+
+@dataclass(frozen=True)
+class ModificationModel:
+    config: ModificationConfig
+    digest: str
+
+    @property
+    def name(self) -> str:
+        return self.config.name
+
+
+_AnySource = ModelSource[ModelConfig | ModificationConfig]
+
+
+def _parse_any(content: bytes, name: str, origin: str) -> ModelConfig | ModificationConfig:
+    parse = parse_modification_config if describes_modifications(content) else parse_config
+    return parse(content, name, origin)
 
 
 class ModelStore:
@@ -59,53 +91,62 @@ class ModelStore:
     def add(self, path: Path) -> Model:
         """Check a model folder or zip and keep its content, without installing its name."""
         source = load_source(path)
-        model = Model(source.config, source.digest())
-        if not self._content(model.digest).is_dir():
-            self._keep(source, model)
-        return model
+        return Model(source.config, self._added(source))
+
+    def add_modification(self, path: Path) -> ModificationModel:
+        source = read_source(path, parse_modification_config)
+        return ModificationModel(source.config, self._added(source))
 
     def install(self, path: Path) -> Model:
         """Add and convert a model, and let its name, its tier and `auto` find it."""
         source = load_source(path)
         model = Model(source.config, source.digest())
-        if not self._is_intact(model):
-            self._keep(source, model)
-        self.graph(model, "float32")
-        with self._writing():
-            durable.make_folder(self.root / "names")
-            durable.replace_file(self.root / "names" / model.name, model.digest.encode())
+        self._install(source, model)
+        return model
+
+    def install_any(self, path: Path) -> Model | ModificationModel:
+        """Install a basecalling model or a modified-base model, whichever `path` holds."""
+        source = read_source(path, _parse_any)
+        model: Model | ModificationModel
+        if isinstance(source.config, ModificationConfig):
+            model = ModificationModel(source.config, source.digest())
+        else:
+            model = Model(source.config, source.digest())
+        self._install(source, model)
         return model
 
     def installed(self) -> list[Model]:
-        models = []
-        for link in sorted((self.root / "names").glob("[!.]*")):
-            try:
-                digest = link.read_text(errors="replace").strip()
-                config = self._content(digest) / CONFIG
-                parsed = parse_config(config.read_bytes(), link.name, str(config))
-                models.append(Model(parsed, digest))
-            except (OSError, ValueError, ModelError) as error:
-                if link.name not in self._reported:
-                    self._reported.add(link.name)
-                    log.warning("%s is damaged (%s). Import the model again.", link, cause(error))
-        return models
+        """The basecalling models."""
+        return [Model(*each) for each in self._named(_NAMES, parse_config)]
+
+    def installed_modifications(self) -> list[ModificationModel]:
+        named = self._named(_MODIFICATION_NAMES, parse_modification_config)
+        return [ModificationModel(*each) for each in named]
 
     def graph(self, model: Model, precision: str) -> Path:
         path = self._cache(model) / f"v{GRAPH_VERSION}-{precision}.onnx"
         if not path.is_file():
             from edged.networks.graph import build_graph  # onnx is slow to import
 
-            source = load_source(self._content(model.digest), model.name)
-            if source.digest() != model.digest:
-                raise ModelError(f"{source.origin} has been altered. Import {model.name} again.")
-            graph = build_graph(model.config.architecture, source.weights(), precision)
-            with self._writing():
-                durable.make_folder(path.parent)
-                durable.replace_file(path, graph)
+            graph = build_graph(model.config.architecture, self._weights(model), precision)
+            self._write(path, graph)
         return path
 
-    def verify(self, model: Model) -> None:
-        if not self._is_intact(model):
+    def modification_graph(self, model: ModificationModel) -> Path:
+        path = self._cache(model) / f"v{MODIFICATION_GRAPH_VERSION}-float32.onnx"
+        if not path.is_file():
+            from edged.networks.modification_graph import build_modification_graph
+
+            graph = build_modification_graph(model.config.architecture, self._weights(model))
+            self._write(path, graph)
+        return path
+
+    def kmer_levels(self, model: ModificationModel) -> NDArray[np.float32] | None:
+        """The signal that the model expects of each k-mer, if it wants reads rescaled to that."""
+        return self._weights(model)[LEVELS] if model.config.architecture.has_levels else None
+
+    def verify(self, model: Model | ModificationModel) -> None:
+        if not self._is_intact(model.digest, model.name):
             raise ModelError(
                 f"{self._content(model.digest)} is damaged. Import {model.name} again."
             )
@@ -115,10 +156,47 @@ class ModelStore:
             durable.make_folder(self.root / "engines" / key)
         return self.root / "engines" / key
 
-    def _keep(self, source: ModelSource, model: Model) -> None:
+    def _added(self, source: _AnySource) -> str:
+        if not self._content(digest := source.digest()).is_dir():
+            self._keep(source, digest)
+        return digest
+
+    def _install(self, source: _AnySource, model: Model | ModificationModel) -> None:
+        if not self._is_intact(model.digest, model.name):
+            self._keep(source, model.digest)
+        if isinstance(model, Model):
+            self.graph(model, "float32")
+        else:
+            self.modification_graph(model)
+        names = _NAMES if isinstance(model, Model) else _MODIFICATION_NAMES
+        self._write(self.root / names / model.name, model.digest.encode())
+
+    def _named(self, names: str, parse: Parser[Config]) -> Iterator[tuple[Config, str]]:
+        for link in sorted((self.root / names).glob("[!.]*")):
+            try:
+                digest = link.read_text(errors="replace").strip()
+                config = self._content(digest) / CONFIG
+                yield parse(config.read_bytes(), link.name, str(config)), digest
+            except (OSError, ValueError, ModelError) as error:
+                if link.name not in self._reported:
+                    self._reported.add(link.name)
+                    log.warning("%s is damaged (%s). Import the model again.", link, cause(error))
+
+    def _weights(self, model: Model | ModificationModel) -> dict[str, NDArray[np.float32]]:
+        source = read_source(self._content(model.digest), _parse_any, model.name)
+        if source.digest() != model.digest:
+            raise ModelError(f"{source.origin} has been altered. Import {model.name} again.")
+        return source.weights()
+
+    def _write(self, path: Path, content: bytes) -> None:
+        with self._writing():
+            durable.make_folder(path.parent)
+            durable.replace_file(path, content)
+
+    def _keep(self, source: _AnySource, digest: str) -> None:
         source.weights()  # refuse a broken model before any of it is stored
-        target = self._content(model.digest)
-        staging = target.with_name(f".{model.digest}.{os.getpid()}")
+        target = self._content(digest)
+        staging = target.with_name(f".{digest}.{os.getpid()}")
         with self._writing():
             try:
                 durable.make_folder(staging)
@@ -127,27 +205,28 @@ class ModelStore:
                     (staging / name).write_bytes(content)
                     durable.sync(staging / name)
                 durable.sync(staging)
-                if target.is_dir() and not self._is_intact(model):
+                if target.is_dir() and not self._is_intact(digest, source.config.name):
                     shutil.rmtree(target)
                 staging.rename(target)
                 durable.sync(target.parent)
             except OSError:
-                if not self._is_intact(model):  # else another process has just stored it
+                # Another process may have just stored it.
+                if not self._is_intact(digest, source.config.name):
                     raise
             finally:
                 shutil.rmtree(staging, ignore_errors=True)
 
-    def _is_intact(self, model: Model) -> bool:
-        folder = self._content(model.digest)
+    def _is_intact(self, digest: str, name: str) -> bool:
+        folder = self._content(digest)
         try:
-            return folder.is_dir() and load_source(folder, model.name).digest() == model.digest
+            return folder.is_dir() and read_source(folder, _parse_any, name).digest() == digest
         except ModelError:
             return False
 
     def _content(self, digest: str) -> Path:
         return self.root / "content" / digest
 
-    def _cache(self, model: Model) -> Path:
+    def _cache(self, model: Model | ModificationModel) -> Path:
         return self.root / "cache" / model.digest
 
     @contextmanager

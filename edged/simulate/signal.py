@@ -25,6 +25,9 @@ _PICOAMPS_BY_PLACE = np.array(
         [-0.3, 0.9, 0.3, -0.9],
     ]
 )
+# What a methyl group on a cytosine adds from each of those places.
+_METHYL_PICOAMPS_BY_PLACE = np.array([0.0, 1.5, 3.0, -1.5, 0.0])
+_CYTOSINE = 1
 _LETTERS = np.frombuffer(b"ACGT", np.uint8)
 
 
@@ -43,11 +46,25 @@ def spell(bases: NDArray[np.uint8]) -> str:
     return _LETTERS[bases].tobytes().decode()
 
 
-def squiggle(bases: NDArray[np.uint8], random: np.random.Generator) -> Squiggle:
+def base_picoamps(bases: NDArray[np.uint8]) -> NDArray[np.float64]:
+    """How far from the mean the current lies while each base is at the pore's centre."""
     padded = np.pad(bases, len(_PICOAMPS_BY_PLACE) // 2, mode="edge")
     levels = np.zeros(len(bases))
     for place, effects in enumerate(_PICOAMPS_BY_PLACE):
         levels += effects[padded[place : place + len(bases)]]
+    return levels
+
+
+def squiggle(
+    bases: NDArray[np.uint8],
+    random: np.random.Generator,
+    methylated: NDArray[np.bool_] | None = None,
+) -> Squiggle:
+    """`methylated` has a flag for each base, and counts only where the base is C."""
+    levels = base_picoamps(bases)
+    if methylated is not None:
+        marks = np.pad(methylated & (bases == _CYTOSINE), len(_PICOAMPS_BY_PLACE) // 2)
+        levels += np.correlate(marks, _METHYL_PICOAMPS_BY_PLACE)
     # No two pores are alike: each read has a gain and an offset of its own.
     levels = levels * random.normal(1, 0.015) + random.normal(MEAN_PICOAMPS, 0.5)
 
