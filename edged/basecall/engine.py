@@ -105,7 +105,7 @@ def open_engine(model: Model, store: ModelStore, options: EngineOptions) -> Engi
             if provider in options.dropped_providers:
                 raise DeviceError("it failed earlier")
             engine = _on_gpus(provider, chosen_gpus(gpus, request), model, store, chunking, options)
-            return _with_warning(engine, failures)
+            return _with_warnings(engine, failures)
         except DeviceError as error:
             if request.kind != "auto":
                 raise DeviceError(
@@ -118,13 +118,18 @@ def open_engine(model: Model, store: ModelStore, options: EngineOptions) -> Engi
     for precision in ("int8", "float32") if options.precision == "auto" else (options.precision,):
         try:
             engine = _on_cpu(request, model, store, chunking, replace(options, precision=precision))
-            return _with_warning(_proven(engine, store), failures)
+            return _with_warnings(_proven(engine, store), failures)
         except DeviceError as error:
             failures.append(f"{precision} on the CPU: {error}")
     raise DeviceError(f"{model.name} cannot run ({'; '.join(failures)}). Import it again.")
 
 
-def _with_warning(engine: Engine, failures: list[str]) -> Engine:
+def _with_warnings(engine: Engine, failures: list[str]) -> Engine:
+    if engine.model.config.experimental:
+        engine.warnings.append(
+            f"Support for {engine.model.name} is experimental: its network is built from a "
+            "second-hand description. Check its calls against Dorado's with `edged compare`."
+        )
     if failures:
         engine.warnings.append(
             f"{engine.model.name} runs on {engine.provider} in {engine.precision}, because of "
@@ -167,7 +172,8 @@ def _on_cpu(
     if precision == "float16":
         raise UsageError("The precision float16 needs a GPU. On the CPU use int8 or float32.")
     session = on_cpu.open_session(store.graph(model, precision))
-    batch_chunks = options.batch_chunks or on_cpu.batch_chunks(chunking)
+    family = model.config.architecture.family
+    batch_chunks = options.batch_chunks or on_cpu.batch_chunks(chunking, family)
     provider = session.get_providers()[0]
     return Engine(
         model, chunking, provider, precision, batch_chunks, request.cpu_workers, [session]

@@ -12,6 +12,7 @@ from edged.basecall.chunks import Chunking
 from edged.basecall.decode import decode, to_odds
 from edged.basecall.providers import CPU
 from edged.core.errors import ModelError, cause
+from edged.networks.architecture import LSTM, TRANSFORMER
 from edged.networks.config import ModelConfig
 
 _BATCH_SAMPLES = 48_000  # larger batches fall out of the cache and gain nothing
@@ -19,7 +20,9 @@ _BATCH_SAMPLES = 48_000  # larger batches fall out of the cache and gain nothing
 Decoded = tuple[NDArray[np.uint8], NDArray[np.uint8]]  # a chunk's letters and qualities, by step
 
 
-def batch_chunks(chunking: Chunking) -> int:
+def batch_chunks(chunking: Chunking, family: str = LSTM) -> int:
+    if family == TRANSFORMER:  # which multiplies all the steps of a chunk at once anyway
+        return 1
     return max(1, _BATCH_SAMPLES // chunking.chunk_samples)
 
 

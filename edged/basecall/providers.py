@@ -110,6 +110,7 @@ def tensorrt_options(
     return {
         **_placement(gpu, stream_address),
         "trt_fp16_enable": str(precision == "float16"),
+        "trt_layer_norm_fp32_fallback": "True",  # a transformer's squares can overflow float16
         "trt_max_workspace_size": str(_WORKSPACE_BYTES),
         "trt_engine_cache_enable": "True",
         "trt_engine_cache_path": str(cache),

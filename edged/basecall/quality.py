@@ -1,6 +1,7 @@
 """A read's mean quality."""
 
 import math
+import re
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,18 @@ from numpy.typing import NDArray
 PHRED_OFFSET = 33
 
 _ERROR_BY_CHARACTER = 10 ** (-(np.arange(256) - PHRED_OFFSET) / 10)
+_LAST_TAIL = re.compile(".*(?<!A)(?=A{5})")
+_TAIL_SEARCH_BASES = 200
+
+
+def call_quality(sequence: str, qualities: str, is_rna: bool, skipped_bases: int) -> float:
+    """As Dorado's `qs`: DNA without its first bases, and RNA without its poly(A) tail."""
+    values = np.frombuffer(qualities.encode(), np.uint8)
+    if not is_rna:
+        return mean_quality(values, skipped_bases)
+    searched_from = max(0, len(sequence) - _TAIL_SEARCH_BASES)
+    tail = _LAST_TAIL.match(sequence[searched_from:])
+    return mean_quality(values[: (tail and searched_from + tail.end()) or None], 0)
 
 
 def mean_quality(qualities: NDArray[np.uint8], skipped_bases: int) -> float:

@@ -1,11 +1,14 @@
 """One read on its way through the basecaller."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
 from edged.basecall.chunks import Chunk
 from edged.basecall.engine import Engine
-from edged.basecall.quality import mean_quality
+from edged.basecall.quality import call_quality
+from edged.basecall.rna import adapter_samples
 from edged.basecall.scaling import LEAST_TRIM_SAMPLES, Scale, find_scale, front_trim_samples
 from edged.core.types import Call, Read, Skip
 
@@ -15,10 +18,10 @@ FLAT = "flat"
 
 
 class Strand:
-    def __init__(self, read: Read, scale: Scale, engine: Engine) -> None:
+    def __init__(self, read: Read, scale: Scale, engine: Engine, trimmed_samples: int) -> None:
         self._read, self._scale, self._config = read, scale, engine.model.config
         self._stride = engine.chunking.stride
-        self._trimmed_samples = front_trim_samples(read.signal, scale, self._config.scaling)
+        self._trimmed_samples = trimmed_samples
         self._raw = read.signal[self._trimmed_samples :]
         self.chunks = engine.chunking.cut(len(self._raw), engine.fixed_shape)
         self._chunks_left = len(self.chunks)
@@ -55,27 +58,42 @@ class Strand:
 
     def finish(self) -> Call | Skip:
         moves = self._letters != 0
-        qualities = self._qualities[moves]
+        config = self._config
+        direction = -1 if config.is_rna else 1  # RNA passes through the pore tail first
+        sequence = self._letters[moves][::direction].tobytes().decode()
+        qualities = self._qualities[moves][::direction].tobytes().decode()
         if len(qualities) < LEAST_BASES:
             return Skip(self._read, TOO_SHORT)
         return Call(
             read=self._read,
-            model_name=self._config.name,
-            sequence=self._letters[moves].tobytes().decode(),
-            qualities=qualities.tobytes().decode(),
+            model_name=config.name,
+            sequence=sequence,
+            qualities=qualities,
             moves=moves.view(np.uint8),
             stride=self._stride,
-            mean_quality=mean_quality(qualities, self._config.mean_quality_start),
+            mean_quality=call_quality(
+                sequence, qualities, config.is_rna, config.mean_quality_start
+            ),
             trimmed_samples=self._trimmed_samples,
             samples=len(self._read.signal),
-            scaling_strategy=self._config.scaling.strategy,
+            scaling_strategy=config.scaling.strategy,
             shift_picoamps=self._scale.shift_picoamps,
             scale_picoamps=self._scale.scale_picoamps,
+            is_rna=config.is_rna,
+            mean_quality_start=config.mean_quality_start,
         )
 
 
 def prepare(read: Read, engine: Engine) -> Strand | Skip:
     if len(read.signal) < LEAST_TRIM_SAMPLES + LEAST_BASES * engine.chunking.stride:
         return Skip(read, TOO_SHORT)
-    scale = find_scale(read, engine.model.config.scaling)
-    return Strand(read, scale, engine) if scale else Skip(read, FLAT)
+    config = engine.model.config
+    trimmed = adapter_samples(read, config.sample_type) if config.is_rna else 0
+    scale = find_scale(
+        replace(read, signal=read.signal[trimmed:]) if trimmed else read, config.scaling
+    )
+    if not scale:
+        return Skip(read, FLAT)
+    if not config.is_rna:
+        trimmed = front_trim_samples(read.signal, scale, config.scaling)
+    return Strand(read, scale, engine, trimmed)

@@ -11,22 +11,25 @@ import tomli
 from edged.core.errors import UsageError, cause
 from edged.core.locations import bundled
 from edged.core.types import RunInfo
+from edged.networks.architecture import FACTORISED_LSTM, LSTM, TRANSFORMER
 from edged.networks.config import ModelConfig
 
 TIERS = ("fast", "hac", "sup")
 DEMO_MODEL = "simulated_demo_fast@v1.0.0"
 RATE_TOLERANCE_HERTZ = 100
 
+_FAMILIES = (LSTM, FACTORISED_LSTM, TRANSFORMER, "rna")
+
 
 @dataclass(frozen=True)
 class OfficialModel:
     name: str
     sha256: str  # of the zip
-    family: str  # lstm, transformer or rna
+    family: str
 
     @property
     def supported(self) -> bool:
-        return self.family == "lstm"
+        return self.family in _FAMILIES  # a newer catalogue may name others
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,10 @@ class Chemistry:
     kits: tuple[str, ...]
     model_prefix: str
     models: tuple[OfficialModel, ...]  # within a tier, the newest first
+
+    @property
+    def is_rna(self) -> bool:
+        return self.model_prefix.startswith("rna")
 
     def describes(self, run: RunInfo) -> bool:
         return (

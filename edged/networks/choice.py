@@ -55,10 +55,10 @@ class ModelChooser:
         raise ModelError(self._missing(chemistry))
 
     def best_of(self, candidates: list[Model]) -> Model | None:
-        """The newest model of the most wanted tier."""
+        """The newest model of the most wanted tier. An experimental one is the last resort."""
         for tier in self._tiers:
             if models := [model for model in candidates if tier_of(model.name) == tier]:
-                return max(models, key=lambda model: natural_order(model.name.partition("@")[2]))
+                return max(models, key=_preference)
         return None
 
     def _named(self, request: str) -> Model:
@@ -86,6 +86,10 @@ class ModelChooser:
         return f"No {wanted} for {chemistry.name} is installed. {how_to_install(names[0])}"
 
 
+def _preference(model: Model) -> tuple[bool, list[tuple[int, str]]]:
+    return not model.config.experimental, natural_order(model.name.partition("@")[2])
+
+
 def how_to_install(name: str) -> str:
     return (
         f"Run `edged models fetch {name}`. Offline, bring "
@@ -104,6 +108,8 @@ def mismatch(model: Model, run: RunInfo) -> str | None:
         made_for = "simulated signal" if model.name == DEMO_MODEL else "real signal"
     elif intended and actual and actual not in intended:
         made_for = intended[0].name
+    elif actual and actual.is_rna != model.config.is_rna:
+        made_for = "RNA" if model.config.is_rna else "DNA"
     elif rate_hertz and abs(rate_hertz - run.sample_rate_hertz) > RATE_TOLERANCE_HERTZ:
         made_for = f"{rate_hertz} Hz"
     else:

@@ -7,70 +7,12 @@ from typing import Any
 import tomli
 
 from edged.core.errors import ModelError, cause
+from edged.networks.architecture import FACTORISED_LSTM, Transformer
+from edged.networks.architecture import Architecture as Architecture
+from edged.networks.architecture import Convolution as Convolution
 
+_LSTM_KINDS = {"lstm", "flstm", "flstm_softout"}
 _STRATEGIES = ("pa", "quantile", "med_mad")
-
-
-@dataclass(frozen=True)
-class Convolution:
-    inputs: int
-    outputs: int
-    window: int
-    stride: int
-    activation: str = "swish"  # swish, clamped_swish or tanh
-
-
-@dataclass(frozen=True)
-class Architecture:
-    convolutions: tuple[Convolution, ...]
-    lstm_layers: int
-    state_length: int
-    bottleneck: int | None = None  # the width of a linear layer before the CRF matrix
-    first_linear_biased: bool = False
-    tanh_head: bool = False  # scores = 5 * tanh(...)
-    clipped_head: bool = False  # scores are clipped to [-5, 5]
-
-    @property
-    def width(self) -> int:
-        return self.convolutions[-1].outputs
-
-    @property
-    def stride(self) -> int:
-        return math.prod(convolution.stride for convolution in self.convolutions)
-
-    @property
-    def transitions(self) -> int:
-        return 1 << 2 * (self.state_length + 1)
-
-    @property
-    def weights_a_sample(self) -> float:
-        """In proportion to the arithmetic that a sample costs."""
-        return sum(map(math.prod, self.tensor_shapes().values())) / self.stride
-
-    def lstm_prefix(self, layer: int) -> str:
-        return f"{len(self.convolutions) + 1 + layer}.rnn"  # the permutation takes a number too
-
-    def linear_prefixes(self) -> list[str]:
-        first = len(self.convolutions) + 1 + self.lstm_layers
-        return [f"{first + index}.linear" for index in range(2 if self.bottleneck else 1)]
-
-    def tensor_shapes(self) -> dict[str, tuple[int, ...]]:
-        """By file name, without `.tensor`."""
-        shapes: dict[str, tuple[int, ...]] = {}
-        for index, layer in enumerate(self.convolutions):
-            shapes[f"{index}.conv.weight"] = (layer.outputs, layer.inputs, layer.window)
-            shapes[f"{index}.conv.bias"] = (layer.outputs,)
-        for prefix in map(self.lstm_prefix, range(self.lstm_layers)):
-            for side in ("ih", "hh"):
-                shapes[f"{prefix}.weight_{side}_l0"] = (4 * self.width, self.width)
-                shapes[f"{prefix}.bias_{side}_l0"] = (4 * self.width,)
-        first, last = self.linear_prefixes()[0], self.linear_prefixes()[-1]
-        shapes[f"{first}.weight"] = (self.bottleneck or self.transitions, self.width)
-        if self.first_linear_biased:
-            shapes[f"{first}.bias"] = (self.bottleneck or self.transitions,)
-        if self.bottleneck:
-            shapes[f"{last}.weight"] = (self.transitions, self.bottleneck)
-        return shapes
 
 
 @dataclass(frozen=True)
@@ -96,6 +38,16 @@ class ModelConfig:
     chunk_samples: int
     overlap_samples: int
     sample_rate_hertz: int | None
+    sample_type: str = "dna"  # or rna004 or rna002
+
+    @property
+    def is_rna(self) -> bool:
+        return self.sample_type != "dna"
+
+    @property
+    def experimental(self) -> bool:
+        """Built from a second-hand description, so its calls may be wrong."""
+        return self.architecture.family == FACTORISED_LSTM
 
 
 def parse_config(content: bytes, name: str, origin: str) -> ModelConfig:
@@ -105,7 +57,7 @@ def parse_config(content: bytes, name: str, origin: str) -> ModelConfig:
     except _UnsupportedError as error:
         raise ModelError(
             f"{origin} describes {error}, which edged cannot run. "
-            "Use a DNA LSTM model; `edged models list` shows them."
+            "Use a simplex basecalling model; `edged models list` shows them."
         ) from None
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         problem = f"it has no {error}" if isinstance(error, KeyError) else cause(error)
@@ -122,28 +74,36 @@ def _parse(config: dict[str, Any], name: str) -> ModelConfig:
     run = config.get("run_info", {})
     if "modbases" in config:
         raise _UnsupportedError("a modified-base model")
-    if "transformer_encoder" in config.get("model", {}).get("encoder", {}):
-        raise _UnsupportedError("a transformer model")
     if int(config.get("input", {}).get("features", 1)) != 1:
         raise _UnsupportedError("a duplex model")
-    if run.get("sample_type", name).lower().startswith("rna"):
-        raise _UnsupportedError("an RNA model")
 
-    encoder = config["encoder"]
-    state_length = _whole(config["global_norm"], "state_len", 6)
-    layered = "type" in encoder
+    sample_type, may_be_r9 = _sample_type(run, name), False
+    if "transformer_encoder" in config.get("model", {}).get("encoder", {}):
+        architecture = _transformer(config["model"]["encoder"])
+    else:
+        encoder, state_length = config["encoder"], _whole(config["global_norm"], "state_len", 6)
+        architecture = (_layered if "type" in encoder else _before_v4)(encoder, state_length)
+        may_be_r9 = "type" not in encoder and sample_type == "dna"
     quality, chunking = config.get("qscore", {}), config.get("basecaller", {})
     return ModelConfig(
         name=name,
-        architecture=(_layered if layered else _before_v4)(encoder, state_length),
-        scaling=_scaling(config, name, layered),
+        architecture=architecture,
+        scaling=_scaling(config, name, may_be_r9),
         quality_scale=_real(quality, "scale", 1.0),
         quality_bias=_real(quality, "bias", 0.0),
         mean_quality_start=int(quality.get("mean_qscore_start_pos", 60)) if quality else 0,
         chunk_samples=int(chunking.get("chunksize", 10000)),
         overlap_samples=int(chunking.get("overlap", 500)),
         sample_rate_hertz=int(run["sample_rate"]) if "sample_rate" in run else None,
+        sample_type=sample_type,
     )
+
+
+def _sample_type(run: dict[str, Any], name: str) -> str:
+    stated = run.get("sample_type", name).lower()
+    if "rna002" in stated:
+        return "rna002"
+    return "rna004" if "rna004" in stated or stated.startswith("rna") else "dna"
 
 
 def _before_v4(encoder: dict[str, Any], state_length: int) -> Architecture:
@@ -158,30 +118,67 @@ def _before_v4(encoder: dict[str, Any], state_length: int) -> Architecture:
 
 def _layered(encoder: dict[str, Any], state_length: int) -> Architecture:
     layers = encoder["sublayers"]
+    convolutions = _convolutions(layers, {*_LSTM_KINDS, "linear", "linearcrfencoder"})
+    ranks = [
+        None if layer["type"] == "lstm" else _whole(layer, "inner_dim", 4096)
+        for layer in layers
+        if layer["type"] in _LSTM_KINDS
+    ]
+    if len(set(ranks)) != 1:
+        raise ValueError("it needs lstm layers, all of one kind")
+    by_kind = {layer["type"]: layer for layer in layers}
+    linear = by_kind.get("linear")
+    return Architecture(
+        convolutions,
+        len(ranks),
+        state_length,
+        bottleneck=_whole(linear, "out_features", 4096) if linear else None,
+        first_linear_biased=bool(linear and linear.get("bias", convolutions[-1].outputs > 128)),
+        tanh_head=by_kind["linearcrfencoder"].get("scale") == 5,
+        clipped_head="clamp" in by_kind,
+        lstm_rank=ranks[0],
+    )
+
+
+def _transformer(encoder: dict[str, Any]) -> Architecture:
+    stack, crf = encoder["transformer_encoder"], encoder["crf"]
+    layer, convolutions = stack["layer"], _convolutions(encoder["conv"]["sublayers"], set())
+    if crf.get("bias") or "activation" in crf:
+        raise _UnsupportedError("a transformer whose last layer has a bias or an activation")
+    before, after = (_whole({"attn_window": n}, "attn_window", 1024) for n in layer["attn_window"])
+    transformer = Transformer(
+        layers=_whole(stack, "depth", 128),
+        heads=_whole(layer, "nhead", 128),
+        hidden_width=_whole(layer, "dim_feedforward", 16384),
+        residual_gain=_real(layer, "deepnorm_alpha"),
+        tokens_before=before,
+        tokens_after=after,
+        rotary_base=_real(layer, "theta", _real(layer, "rotary_base", 10_000)),
+        steps_a_token=_whole(encoder["upsample"], "scale_factor", 64),
+        score_gain=_real(crf, "scale"),
+    )
+    found = Architecture(convolutions, 0, _whole(crf, "state_len", 6), transformer=transformer)
+    if layer["d_model"] != found.width or found.width % (2 * transformer.heads):
+        raise ValueError("d_model must be the last convolution's size, and a multiple of 2 * nhead")
+    if found.convolution_stride % transformer.steps_a_token:
+        raise ValueError("scale_factor must divide the stride of its convolutions")
+    if transformer.rotary_base < 1:
+        raise ValueError("its rotary base must be at least 1")
+    return found
+
+
+def _convolutions(layers: list[dict[str, Any]], other_kinds: set[str]) -> tuple[Convolution, ...]:
     kinds = [layer["type"] for layer in layers]
-    known = {"convolution", "clamp", "permute", "lstm", "linear", "linearcrfencoder"}
-    if unknown := set(kinds) - known:
+    if unknown := set(kinds) - {"convolution", "clamp", "permute", *other_kinds}:
         raise _UnsupportedError(f"a model with {min(unknown)!r} layers")
     convolutions = tuple(
         _convolution(layer, clamped=following == "clamp")
         for layer, following in zip(layers, [*kinds[1:], None], strict=True)
         if layer["type"] == "convolution"
     )
-    if not convolutions or "lstm" not in kinds:
-        raise ValueError("it needs convolution and lstm layers")
     if [c.inputs for c in convolutions] != [1, *(c.outputs for c in convolutions[:-1])]:
-        raise ValueError("the sizes of its convolutions do not follow on from each other")
-    by_kind = {layer["type"]: layer for layer in layers}
-    linear = by_kind.get("linear")
-    return Architecture(
-        convolutions,
-        kinds.count("lstm"),
-        state_length,
-        bottleneck=_whole(linear, "out_features", 4096) if linear else None,
-        first_linear_biased=bool(linear and linear.get("bias", convolutions[-1].outputs > 128)),
-        tanh_head=by_kind["linearcrfencoder"].get("scale") == 5,
-        clipped_head="clamp" in kinds,
-    )
+        raise ValueError("it needs convolutions whose sizes follow on from each other")
+    return convolutions
 
 
 def _convolution(layer: dict[str, Any], clamped: bool) -> Convolution:
@@ -199,11 +196,11 @@ def _convolution(layer: dict[str, Any], clamped: bool) -> Convolution:
     )
 
 
-def _scaling(config: dict[str, Any], name: str, layered: bool) -> Scaling:
+def _scaling(config: dict[str, Any], name: str, may_be_r9: bool) -> Scaling:
     quantiles, standard = config.get("normalisation", {}), config.get("standardisation", {})
     # R9.4.1 models say nothing of their scaling, so Dorado goes by their name. A renamed
     # folder would lose three points of identity that way, so their shape counts here too.
-    renamed_r9 = not layered and not quantiles and not name.startswith("dna_")
+    renamed_r9 = may_be_r9 and not quantiles and not name.startswith("dna_")
     default = "med_mad" if name.startswith("dna_r9.4.1") or renamed_r9 else "quantile"
     strategy = config.get("scaling", {}).get("strategy", default)
     if strategy not in _STRATEGIES:

@@ -1,74 +1,37 @@
-"""Builds the ONNX graph of an LSTM model.
+"""Builds the ONNX graph of a basecalling model.
 
 In: `signal` [batch, 1, samples]. Out: `scores` [batch, samples / stride, 4^(k+1)]. Both float32.
 """
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import GraphProto, TensorProto, ValueInfoProto, helper
 
-from edged.networks.config import Architecture
-
-Weights = Mapping[str, NDArray[np.float32]]
+from edged.networks.architecture import Architecture
+from edged.networks.factorised import add_factorised_lstms
+from edged.networks.nodes import LARGEST_INT8, Graph, quantise
+from edged.networks.nodes import Weights as Weights
+from edged.networks.transformer import add_transformer
 
 _OPSET = 17  # TensorRT 10.0 takes 9 to 20
 _SWISH_CEILING = 3.5
 _SCORE_LIMIT = 5.0
-_LARGEST_INT8 = 127
 # An LSTM multiplies all its input before its first step. For a whole chunk the products fall out
 # of the cache before they are used, so the int8 graph takes this many steps at a time.
 _SEGMENT_STEPS = 50
 
 
-class _Graph:
-    def __init__(self, precision: str, prefix: str = "") -> None:
-        self._prefix = prefix  # a subgraph sees its parent's names, and may not reuse them
-        self.nodes: list[NodeProto] = []
-        self.constants: list[TensorProto] = []
-        self._real_type = np.float16 if precision == "float16" else np.float32
-
-    def constant(self, values: Any, data_type: Any = None) -> str:
-        name = f"{self._prefix}constant_{len(self.constants)}"
-        array = np.array(values, data_type or self._real_type, order="C")
-        self.constants.append(numpy_helper.from_array(array, name))
-        return name
-
-    def add(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        name = f"{self._prefix}{operator}_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
-        return name
-
-    def add_outputs(self, count: int) -> list[str]:
-        """Gives the last node `count` outputs, and returns them all."""
-        node = self.nodes[-1]
-        node.output.extend(f"{node.name}_{index}" for index in range(1, count))
-        return list(node.output)
-
-    def integers(self, *values: int) -> str:
-        return self.constant(values, np.int64)
-
-
 def build_graph(architecture: Architecture, weights: Weights, precision: str) -> bytes:
     """`precision` is float32, float16 or int8, which is for the CPU alone."""
-    graph = _Graph(precision)
-    x = "signal"
-    if precision == "float16":
-        x = graph.add("Cast", x, to=TensorProto.FLOAT16)
-    x = _convolutions(graph, x, architecture, weights)
-    x = graph.add("Transpose", x, perm=[2, 0, 1])  # to [steps, batch, width]
-    if precision == "int8":
-        x = _int8_linear(graph, _int8_lstms(graph, x, architecture, weights), architecture, weights)
+    graph = Graph(precision)
+    x = _convolutions(graph, graph.narrowed("signal"), architecture, weights)
+    if architecture.transformer:
+        x = add_transformer(graph, x, architecture.transformer, weights)
     else:
-        for layer in range(architecture.lstm_layers):
-            x = _lstm(graph, x, architecture, weights, layer)
-        x = graph.add("Transpose", x, perm=[1, 0, 2])
-        x = _linear(graph, x, weights, architecture.linear_prefixes()[0])
-    x = _head(graph, x, architecture, weights)
-    if precision == "float16":
-        graph.add("Cast", x, to=TensorProto.FLOAT)
+        x = _head(graph, _recurrent(graph, x, architecture, weights), architecture, weights)
+    graph.widened(x)
     graph.nodes[-1].output[0] = "scores"
 
     signal = helper.make_tensor_value_info("signal", TensorProto.FLOAT, ["batch", 1, "samples"])
@@ -79,35 +42,51 @@ def build_graph(architecture: Architecture, weights: Weights, precision: str) ->
     if precision == "int8":
         opsets.append(helper.make_opsetid("com.microsoft", 1))
     model = helper.make_model(
-        helper.make_graph(graph.nodes, "basecaller", [signal], [scores], graph.constants),
+        helper.make_graph(graph.nodes, "basecaller", [signal], [scores]),
         opset_imports=opsets,
         ir_version=8,
         producer_name="edged",
     )
+    while graph.constants:  # moved one by one, since a transformer's are 300 MB
+        model.graph.initializer.append(graph.constants.pop(0))
     return bytes(model.SerializeToString())
 
 
-def _convolutions(graph: _Graph, x: str, architecture: Architecture, weights: Weights) -> str:
+def _convolutions(graph: Graph, x: str, architecture: Architecture, weights: Weights) -> str:
     # As images of height 1: the CPU provider's fast kernels take only two dimensions.
     height_axis = graph.integers(2)
     x = graph.add("Unsqueeze", x, height_axis)
     for index, layer in enumerate(architecture.convolutions):
+        prefix = architecture.convolution_prefix(index)
         x = graph.add(
             "Conv",
             x,
-            graph.constant(weights[f"{index}.conv.weight"][:, :, None]),
-            graph.constant(weights[f"{index}.conv.bias"]),
+            graph.constant(weights[f"{prefix}.weight"][:, :, None]),
+            graph.constant(weights[f"{prefix}.bias"]),
             kernel_shape=[1, layer.window],
             strides=[1, layer.stride],
             pads=[0, layer.window // 2] * 2,
         )
-        if layer.activation == "tanh":
-            x = graph.add("Tanh", x)
-        else:
-            x = graph.add("Mul", x, graph.add("Sigmoid", x))
+        x = graph.add("Tanh", x) if layer.activation == "tanh" else graph.swish(x)
         if layer.activation == "clamped_swish":
             x = graph.add("Min", x, graph.constant(_SWISH_CEILING))
     return graph.add("Squeeze", x, height_axis)
+
+
+def _recurrent(graph: Graph, x: str, architecture: Architecture, weights: Weights) -> str:
+    """The LSTMs and the first linear layer: [batch, width, steps] -> [batch, steps, outputs]."""
+    x = graph.add("Transpose", x, perm=[2, 0, 1])  # to [steps, batch, width]
+    if architecture.lstm_rank:
+        x = add_factorised_lstms(graph, x, architecture, weights)
+    elif graph.precision == "int8":
+        x = _int8_lstms(graph, x, architecture, weights)
+    else:
+        for layer in range(architecture.lstm_layers):
+            x = _lstm(graph, x, architecture, weights, layer)
+    if graph.precision == "int8":
+        return _int8_linear(graph, x, architecture, weights)
+    x = graph.add("Transpose", x, perm=[1, 0, 2])
+    return _linear(graph, x, weights, architecture.linear_prefixes()[0])
 
 
 def _lstm_parts(
@@ -127,14 +106,14 @@ def _lstm_parts(
     )
 
 
-def _lstm(graph: _Graph, x: str, architecture: Architecture, weights: Weights, layer: int) -> str:
+def _lstm(graph: Graph, x: str, architecture: Architecture, weights: Weights, layer: int) -> str:
     matrices, biases, attributes = _lstm_parts(architecture, weights, layer)
     bias = graph.constant(biases)
     x = graph.add("LSTM", x, *(graph.constant(m[None]) for m in matrices), bias, **attributes)
     return graph.add("Squeeze", x, graph.integers(1))  # the axis of directions
 
 
-def _int8_lstms(graph: _Graph, x: str, architecture: Architecture, weights: Weights) -> str:
+def _int8_lstms(graph: Graph, x: str, architecture: Architecture, weights: Weights) -> str:
     """[steps, batch, width] in and out. In between, [segments, steps of one, batch, width]."""
     add, integers = graph.add, graph.integers
     steps, batch = add("Shape", x, end=1), add("Shape", x, start=1, end=2)
@@ -167,11 +146,11 @@ def _int8_lstms(graph: _Graph, x: str, architecture: Architecture, weights: Weig
 def _int8_segment(architecture: Architecture, weights: Weights, layer: int) -> GraphProto:
     """One layer over one segment, from the state in which the segment before left it."""
     prefix = f"layer_{layer}_"
-    body = _Graph("int8", prefix)
+    body = Graph("int8", prefix)
     hidden, cell, x, lengths = (prefix + name for name in ("hidden", "cell", "input", "lengths"))
     matrices, biases, attributes = _lstm_parts(architecture, weights, layer)
     values, scalings = [], []
-    for rounded, scales in map(_quantise, matrices):
+    for rounded, scales in map(quantise, matrices):
         values.append(body.constant(rounded[None], np.int8))
         scalings += [body.constant(scales[None]), body.constant(0 * scales[None], np.int8)]
     no_peepholes = ""
@@ -189,36 +168,27 @@ def _int8_segment(architecture: Architecture, weights: Weights, layer: int) -> G
     return helper.make_graph(body.nodes, prefix + "segment", *ends, body.constants)
 
 
-def _int8_linear(graph: _Graph, x: str, architecture: Architecture, weights: Weights) -> str:
+def _int8_linear(graph: Graph, x: str, architecture: Architecture, weights: Weights) -> str:
     """The first linear layer, from [steps, batch, width] to [batch, steps, outputs]."""
     prefix = architecture.linear_prefixes()[0]
     # An LSTM's output is within +-1, so its scale need not be searched for.
-    level, zero = graph.constant(1 / _LARGEST_INT8), graph.constant(128, np.uint8)
+    level, zero = graph.constant(1 / LARGEST_INT8), graph.constant(128, np.uint8)
     x = graph.add("Transpose", graph.add("QuantizeLinear", x, level, zero), perm=[1, 0, 2])
-    rounded, scales = _quantise(weights[f"{prefix}.weight"])
+    rounded, scales = quantise(weights[f"{prefix}.weight"])
     inputs = [x, graph.constant(rounded, np.int8), level, graph.constant(scales), zero]
     if f"{prefix}.bias" in weights:
         inputs += ["", graph.constant(weights[f"{prefix}.bias"])]
     return graph.add("MatMulIntegerToFloat", *inputs, domain="com.microsoft")
 
 
-def _quantise(matrix: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """[outputs, inputs] -> whole numbers [inputs, outputs], and a scale for each output."""
-    # Without VNNI, x86 adds the products of inputs 2i and 2i + 1 in 16 bits. That cannot overflow
-    # while the sum of their two weights, once rounded, is within +-128.
-    pair_sums = np.add.reduceat(matrix, range(0, matrix.shape[1], 2), axis=1)
-    scales = np.abs(np.hstack([matrix, pair_sums])).max(axis=1, initial=1e-12) / _LARGEST_INT8
-    return np.rint(matrix / scales[:, None]).T, scales
-
-
-def _linear(graph: _Graph, x: str, weights: Weights, prefix: str) -> str:
+def _linear(graph: Graph, x: str, weights: Weights, prefix: str) -> str:
     x = graph.add("MatMul", x, graph.constant(weights[f"{prefix}.weight"].T))
     if f"{prefix}.bias" in weights:
         x = graph.add("Add", x, graph.constant(weights[f"{prefix}.bias"]))
     return x
 
 
-def _head(graph: _Graph, x: str, architecture: Architecture, weights: Weights) -> str:
+def _head(graph: Graph, x: str, architecture: Architecture, weights: Weights) -> str:
     """All that follows the first linear layer."""
     for prefix in architecture.linear_prefixes()[1:]:
         x = _linear(graph, x, weights, prefix)

@@ -25,7 +25,7 @@ class Echo:
 
     def __init__(self, batch_chunks, fixed_shape):
         self.batch_chunks, self.fixed_shape, self.shapes = batch_chunks, fixed_shape, []
-        config = SimpleNamespace(name="echo", scaling=AS_IT_IS, mean_quality_start=0)
+        config = SimpleNamespace(name="echo", scaling=AS_IT_IS, mean_quality_start=0, is_rna=False)
         self.model = SimpleNamespace(config=config)
 
     def call(self, signal, steps, stopwatch):

@@ -12,12 +12,16 @@ from edged.basecall import providers
 from edged.basecall.caller import Basecaller
 from edged.basecall.engine import open_engine
 from edged.basecall.gpu import memory
+from edged.basecall.gpu.stand_ins import StandInStore
 from edged.basecall.known_answer import known_signal
 from edged.basecall.options import EngineOptions
 from edged.basecall.providers import CPU, CUDA, TENSORRT, Gpu
 from edged.basecall.stopwatch import Stopwatch
 from edged.core.errors import DeviceError
+from edged.networks.config import parse_config
+from edged.networks.store import Model
 from edged.simulate.library import Library
+from tests.networks.families import factorised_config, transformer_config
 
 
 @pytest.fixture
@@ -66,6 +70,16 @@ def test_a_gpu_sees_one_shape_and_calls_correctly(gpu, engine_for, device):
     assert [s.stack[CUDA]["device_id"] for s in gpu.sessions] == (
         ["1"] if "1" in device else ["0", "1"]
     )
+
+
+@pytest.mark.parametrize("config", [transformer_config, factorised_config])
+def test_the_newer_families_take_the_same_path(gpu, data, tmp_path, config):
+    model = Model(parse_config(config(data).encode(), "model", ""), "digest")
+    options = EngineOptions("cuda", chunk_samples=800, overlap_samples=100, batch_chunks=2)
+    engine = open_engine(model, StandInStore(tmp_path), options)
+    assert (engine.provider, engine.precision, engine.decodes_on_gpu) == (CUDA, "float16", True)
+    (call,) = Basecaller(engine).call(Library(0, 100).reads(1))
+    assert len(call.moves) == (call.samples - call.trimmed_samples) // 6
 
 
 def test_only_the_calls_come_back_and_a_run_takes_no_more_memory(gpu, engine_for):

@@ -9,6 +9,7 @@ from onnx import TensorProto
 from edged.basecall.gpu.graphs import with_float16_scores
 from edged.basecall.gpu.stand_ins import SIZES, StandInStore, stand_in
 from edged.networks.config import parse_config
+from tests.networks.families import edited, factorised_config, transformer_config
 
 # For each operator that it takes, the inputs that must be constants.
 OPERATORS = {
@@ -16,6 +17,11 @@ OPERATORS = {
     **dict.fromkeys(["Squeeze", "Unsqueeze"], (1,)),
     **dict.fromkeys(["Clip", "Conv"], (1, 2)),
     "LSTM": (1, 2, 3),
+    **dict.fromkeys(["Concat", "Div", "Expand", "Gather", "Identity", "Pow", "ReduceMean"], ()),
+    **dict.fromkeys(["Cos", "Equal", "Max", "Range", "Shape", "Sin", "Sub", "Where"], ()),
+    **dict.fromkeys(["Scan", "Softmax", "Split", "Sqrt"], ()),
+    "Reshape": (1,),
+    "Slice": (3, 4),
 }
 CONFIGS = [
     "dna_r9.4.1_e8_hac@v3.3",
@@ -26,18 +32,19 @@ CONFIGS = [
 
 
 def architecture_of(data, name):
-    content = (data / "model-configs" / name / "config.toml").read_bytes()
-    return parse_config(content, name, name).architecture
+    text = name(data) if callable(name) else edited(data, name)
+    return parse_config(text.encode(), "model", "config.toml").architecture
 
 
 def objections(graph):
     model = onnx.load_from_string(graph)
     onnx.checker.check_model(model, full_check=True)
-    constants = {tensor.name for tensor in model.graph.initializer}
+    parts = [model.graph, *(a.g for n in model.graph.node for a in n.attribute if a.name == "body")]
+    constants = {tensor.name for part in parts for tensor in part.initializer}
     found = {
         f"opset {o.domain}" for o in model.opset_import if o.domain or not 9 <= o.version <= 20
     }
-    for node in model.graph.node:
+    for node in (node for part in parts for node in part.node):
         values = {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
         if (
             node.op_type not in OPERATORS
@@ -52,7 +59,7 @@ def objections(graph):
     return found
 
 
-@pytest.mark.parametrize("name", CONFIGS)
+@pytest.mark.parametrize("name", [*CONFIGS, transformer_config, factorised_config])
 def test_tensorrt_takes_every_operator(data, tmp_path, name):
     model = stand_in("fast")
     model = replace(model, config=replace(model.config, architecture=architecture_of(data, name)))

@@ -1,12 +1,8 @@
 """The real GPU build of ONNX Runtime, on a machine without a GPU."""
 
-import fcntl
 import mmap
-import os
 import re
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -15,26 +11,16 @@ from edged.basecall import providers
 from edged.basecall.gpu import networks
 from edged.basecall.providers import CPU, CUDA, TENSORRT, Gpu
 from edged.networks.catalogue import DEMO_MODEL
-from tests.support import ROOT, arrive, edged, missing, simulated, with_start_up_code
+from tests.installs import installed_apart
+from tests.support import ROOT, arrive, edged, simulated, with_start_up_code
 
 
 @pytest.fixture(scope="module")
 def site():
-    """A folder of its own, because it would overwrite the CPU build. It is kept between runs."""
+    """A folder of its own, because it would overwrite the CPU build."""
     pinned = re.search("onnxruntime-gpu==[0-9.]+", (ROOT / "tools/pins/pc.txt").read_text())[0]
     requirement = pinned if sys.version_info >= (3, 11) else "onnxruntime-gpu==1.23.2"
-    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "edged-tests"
-    folder = cache / f"{requirement}-{sys.implementation.cache_tag}"
-    cache.mkdir(parents=True, exist_ok=True)
-    with (cache / "lock").open("w") as lock, tempfile.TemporaryDirectory(dir=cache) as staging:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # tests run side by side
-        if not folder.is_dir():
-            pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-compile"]
-            command = [*pip, "--target", f"{staging}/site", requirement]
-            if (result := subprocess.run(command, capture_output=True, text=True)).returncode:
-                missing(f"{requirement}: {result.stderr}")
-            Path(staging, "site").rename(folder)
-    return folder
+    return installed_apart(requirement)
 
 
 def test_it_knows_the_names_of_our_options(site):

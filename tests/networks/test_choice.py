@@ -32,7 +32,7 @@ def test_the_newest_installed_model_of_the_tier(stocked, request_, name):
 @pytest.mark.parametrize(
     ("request_", "change", "advice"),
     [
-        ("sup", {}, f"models fetch {PREFIX}sup@v4.3.0"),
+        ("sup", {}, f"models fetch {PREFIX}sup@v5.2.0"),
         ("auto", {"sample_rate_hertz": 4000}, f"models import {PREFIX}hac@v4.1.0.zip"),
         ("auto", {"sample_rate_hertz": 3012}, "No model is known for .* 3012 Hz"),
         ("auto", {"flow_cell_product_code": ""}, "not recorded"),

@@ -57,15 +57,16 @@ def test_random_weights_match_pytorch(store, data, tmp_path, name):
     assert np.abs(scores(store, folder, "int8") - expected).mean() < 0.1 * expected.std()
 
 
-def test_every_other_config_is_refused_by_its_kind(data):
-    others = [p for p in (data / "model-configs").iterdir() if p.name not in LSTM_CONFIGS]
-    assert len(others) == 12
-    for folder in others:
-        content = (folder / "config.toml").read_bytes()
-        with pytest.raises(
-            ModelError, match=r"describes an? (modified-base|transformer|RNA) model"
-        ):
-            parse_config(content, folder.name, "config.toml")
+def test_every_config_is_taken_or_refused_by_its_kind(data):
+    families = []
+    for path in (data / "model-configs").glob("*/config.toml"):
+        content, name = path.read_bytes(), path.parent.name
+        if b"modbases" in content:
+            with pytest.raises(ModelError, match="describes a modified-base model"):
+                parse_config(content, name, "config.toml")
+        else:
+            families.append(parse_config(content, name, "config.toml").architecture.family)
+    assert sorted(families) == ["lstm"] * 8 + ["transformer"] * 2
 
 
 def test_int8_follows_float32_whatever_is_left_for_the_last_segment(store, demo_folder):

@@ -5,7 +5,7 @@ import re
 from edged.basecall import providers
 from edged.basecall.chunks import Chunking
 from edged.basecall.providers import Gpu
-from edged.networks.config import Architecture
+from edged.networks.architecture import BLOCK_TOKENS, Architecture
 
 SLOTS = 2  # batches that one GPU holds at once
 SMALL_BOARD_BYTES = 3_000_000_000  # what the fast and hac models must fit in
@@ -30,13 +30,15 @@ def batch_chunks(
     allowed_bytes: int | None = None,
 ) -> int:
     allowed_bytes = allowed_bytes or allowance_bytes(providers.available_bytes(gpu))
-    weight_bytes = architecture.weights_a_sample * architecture.stride * 8
+    weight_bytes = architecture.weight_count * 8
     each_bytes = chunk_bytes(architecture, chunking.chunk_samples, precision)
     fitting = (allowed_bytes - _RUNTIME_BYTES - weight_bytes) // each_bytes
     # Few sizes, so that a little more or less free memory does not make TensorRT build again.
     sizes = [_GRAIN_CHUNKS * count << power for count in (2, 3) for power in range(6)]
     useful = min(_GRAIN_CHUNKS * gpu.multiprocessors, _MOST_CHUNKS)
-    return max([_GRAIN_CHUNKS, *(size for size in sizes if size <= min(fitting, useful))])
+    # A transformer's steps run side by side, so a few of its large chunks keep a GPU busy.
+    least, *small = (1, 2, 4, 8, _GRAIN_CHUNKS) if architecture.transformer else (_GRAIN_CHUNKS,)
+    return max([least, *(size for size in small + sizes if size <= min(fitting, useful))])
 
 
 def chunk_bytes(architecture: Architecture, chunk_samples: int, precision: str) -> int:
@@ -44,6 +46,10 @@ def chunk_bytes(architecture: Architecture, chunk_samples: int, precision: str) 
     steps, states = chunk_samples // architecture.stride, architecture.transitions // 4
     slot_bytes = 8 * chunk_samples + steps * 13 * states
     values = steps * (12 * architecture.width + 2 * architecture.transitions) + 48 * chunk_samples
+    if transformer := architecture.transformer:  # the affinities, and the feed-forward part
+        keys = transformer.tokens_before + BLOCK_TOKENS + transformer.tokens_after
+        tokens = steps // transformer.steps_a_token
+        values += tokens * 3 * (transformer.heads * keys + transformer.hidden_width)
     return SLOTS * slot_bytes + values * (2 if precision == "float16" else 4)
 
 

@@ -14,6 +14,8 @@ from edged.basecall.providers import CUDA, TENSORRT, Gpu
 from edged.core.errors import DeviceError
 from edged.networks.store import Model, ModelStore
 
+_CORE_LAYERS = {"LSTM": "LSTM", "Scan": "LSTM", "Softmax": "attention"}  # by operator
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -85,5 +87,6 @@ def _confirm(session: Any, provider: str) -> None:
         raise DeviceError(f"{provider} did not load its libraries, and {actual} took its place")
     # Older releases cannot say where each node runs.
     for part in getattr(session, "get_provider_graph_assignment_info", list)():
-        if part.ep_name != provider and any(node.op_type == "LSTM" for node in part.get_nodes()):
-            raise DeviceError(f"{provider} left the LSTM layers to {part.ep_name}")
+        for node in part.get_nodes() if part.ep_name != provider else ():
+            if layers := _CORE_LAYERS.get(node.op_type):
+                raise DeviceError(f"{provider} left the {layers} layers to {part.ep_name}")
