@@ -12,6 +12,7 @@ from packaging.requirements import Requirement
 from edged.core.settings import load_settings
 from tests.board.trees import put
 from tests.support import ROOT, stand_ins
+from tools import install as installer
 
 MACHINE_COMMANDS = ("systemctl", "useradd", "usermod", "groupadd", "setfacl", "chown", "apt-get")
 
@@ -87,14 +88,38 @@ def test_the_pinned_lists_satisfy_the_project(target):
         assert all(version in wanted.specifier for version in versions), wanted
 
 
+def test_mappy_is_built_where_it_can_be_and_never_stops_the_install(tmp_path, monkeypatch):
+    (tmp_path / "mappy").mkdir()
+    source, builder = tmp_path / "mappy/mappy-2.tar.gz", tmp_path / "mappy/cython-3.whl"
+    source.touch()
+    builder.touch()
+    monkeypatch.setattr(installer, "HERE", tmp_path)
+    monkeypatch.setattr(installer, "IN_BUNDLE", True)
+    board = installer.Machine(tmp_path, dry_run=False)
+    (tmp_path / "opt/edged/venv").mkdir(parents=True)
+    calls = stand_ins(tmp_path / "opt/edged/venv/bin", "python")
+
+    monkeypatch.setenv("PATH", "")
+    assert "without a C compiler" in installer.build_mappy(board)
+    assert calls() == []
+    monkeypatch.setattr(installer, "missing_build_tools", list)
+    assert installer.build_mappy(board) is None
+    assert [call.partition("--no-index ")[2] for call in calls()] == [
+        str(builder),
+        f"--no-build-isolation {source}",
+    ]
+    (tmp_path / "opt/edged/venv/bin/python").write_text("#!/bin/sh\nexit 1\n")
+    assert "failed to build" in installer.build_mappy(board)
+
+
 def test_a_bundle_installs_twice_and_uninstalls_without_touching_data(
     machine, tmp_path, demo_folder
 ):
     install, calls, root = machine
     bundle = tmp_path / "bundle"
-    install("--make-bundle", bundle, "--target", "cpu", "--model", demo_folder)
+    install("--make-bundle", bundle, "--target", "cpu", "--model", demo_folder, "--no-alignment")
     flags = {"script": bundle / "install.py"}
-    install("--target", "cpu", **flags)
+    assert "this bundle lacks mappy" in install("--target", "cpu", **flags)
     assert f"setfacl -R -m u:edged:rX,d:u:edged:rX {root}/var/lib/minknow/data" in calls()
     assert "systemctl enable --now edged-privileged.socket edged.service" in calls()
     assert (root / "var/lib/edged/models/names" / demo_folder.name).is_file()

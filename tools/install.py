@@ -18,6 +18,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -41,6 +42,7 @@ SYSTEM_UNITS = ("edged.service", "edged-privileged.socket", "edged-privileged@.s
 KIOSK_UNIT = "edged-kiosk.service"
 PROGRAM, DATA = Path("/opt/edged"), Path("/var/lib/edged")
 SETTINGS, COMMAND = Path("/etc/edged/edged.toml"), Path("/usr/local/bin/edged")
+BUILD_PACKAGES = ("build-essential", "python3-dev", "zlib1g-dev")  # for mappy
 
 FIRST_SETTINGS = """\
 # See docs/settings.md. After a change: sudo systemctl restart edged
@@ -111,10 +113,21 @@ def detect_target(machine: Machine) -> str:
     return "jetpack6" if version[0] == 36 else "jetpack7"
 
 
+def read_pins(name: str) -> list[str]:
+    lines = (HERE / "pins" / f"{name}.txt").read_text().splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def mappy_pins() -> tuple[list[str], list[str]]:
+    """The wheels that build mappy, and its source."""
+    pins = read_pins("mappy")
+    source = [pin for pin in pins if pin.startswith("mappy")]
+    return [pin for pin in pins if pin not in source], source
+
+
 def requirements(target: str, options: argparse.Namespace) -> list[list[str]]:
     """Arguments for each call of pip. The lists are complete, so pip resolves nothing."""
-    lines = (HERE / "pins" / f"{target}.txt").read_text().splitlines()
-    pins = [line for line in lines if line and not line.startswith("#")]
+    pins = read_pins(target)
     runtime = [pin for pin in pins if pin.startswith("onnxruntime")]
     if options.gpu_wheel:
         runtime = [str(options.gpu_wheel.resolve())]
@@ -132,14 +145,20 @@ def make_bundle(machine: Machine, folder: Path, target: str, options: argparse.N
     if folder.exists() and any(folder.iterdir()):
         sys.exit(f"{folder} is not empty. Give a new folder for the bundle.")
     pip, wheels = (sys.executable, "-m", "pip"), folder / "wheels"
-    download = [*pip, "download", "--quiet", "--no-deps", "--only-binary=:all:", "--dest", wheels]
+    download = [*pip, "download", "--quiet", "--no-deps", "--only-binary=:all:"]
     python, glibc = TARGETS[target]
     if glibc:
         platforms = ["linux", "manylinux2014", *(f"manylinux_2_{n}" for n in range(17, glibc + 1))]
         download += [f"--python-version={python}", *(f"--platform={p}_aarch64" for p in platforms)]
     # pip itself goes along, since a stock board cannot make an environment with it offline.
     for arguments in (*requirements(target, options), ["pip"]):
-        machine.run(*download, *arguments)
+        machine.run(*download, "--dest", wheels, *arguments)
+    if not options.no_alignment:
+        (builders, source), to_folder = mappy_pins(), ("--dest", folder / "mappy")
+        machine.run(*download, *to_folder, *builders)
+        machine.run(
+            *pip, "download", "--quiet", "--no-deps", "--no-binary=mappy", *to_folder, *source
+        )
     machine.run(*pip, "wheel", "--quiet", "--no-deps", "--wheel-dir", wheels, SOURCE)
     machine.run("cp", "-r", SOURCE / "systemd", HERE / "install.py", folder)
     machine.run("mkdir", folder / "models")
@@ -183,6 +202,42 @@ def install_program(machine: Machine, target: str, options: argparse.Namespace) 
         raise
     machine.remove(previous)
     machine.write(machine.at(COMMAND), WRAPPER, 0o755)
+
+
+def build_mappy(machine: Machine) -> str | None:
+    """It has no wheel for a board. If it cannot be built, says why and what to do."""
+    python = machine.at(PROGRAM / "venv/bin/python")
+    install: list[object] = [python, "-m", "pip", "install", "--quiet", "--no-deps"]
+    if not IN_BUNDLE:
+        builders, source = mappy_pins()
+        if missing_build_tools() and shutil.which("apt-get"):
+            machine.run("apt-get", "update", "--quiet", check=False)
+            machine.run("apt-get", "install", "--yes", *BUILD_PACKAGES, check=False)
+    else:
+        builders, source = (list(map(str, HERE.glob(f"mappy/*.{x}"))) for x in ("whl", "tar.gz"))
+        install.append("--no-index")
+        if not source:
+            return "this bundle lacks mappy. Make one without --no-alignment"
+    if missing := missing_build_tools():
+        return (
+            f"mappy cannot be built without {' and '.join(missing)}. Run `sudo apt install "
+            f"{' '.join(BUILD_PACKAGES)}`, and then the installer again"
+        )
+    try:
+        machine.run(*install, *builders)
+        machine.run(*install, "--no-build-isolation", *source)
+    except SystemExit:
+        return "mappy failed to build. Mend the cause that pip gives above, and run this again"
+    return None
+
+
+def missing_build_tools() -> list[str]:
+    found = {
+        "a C compiler": shutil.which("gcc"),
+        "Python's headers": Path(sysconfig.get_path("include"), "Python.h").exists(),
+        "zlib's headers": Path("/usr/include/zlib.h").exists(),
+    }
+    return [name for name, is_there in found.items() if not is_there]
 
 
 def set_up_service(machine: Machine, options: argparse.Namespace) -> None:
@@ -272,6 +327,7 @@ def parse_options() -> argparse.Namespace:
     add("--gpu-wheel", type=Path, help="an onnxruntime-gpu wheel to use")
     add("--gpu-index", help="a package index to take onnxruntime-gpu from")
     add("--no-kiosk", action="store_true", help="do not open the dashboard at login")
+    add("--no-alignment", action="store_true", help="do not build mappy, which --reference needs")
     add("--make-bundle", type=absolute, metavar="DIR", help="prepare an offline install")
     add("--uninstall", action="store_true", help="remove the program, and keep all data")
     add("--dry-run", action="store_true", help="print the steps, and change nothing")
@@ -309,7 +365,10 @@ def main() -> None:
         )
     print(f"Installing for {target}{' (dry run)' if options.dry_run else ''}.")
     install_program(machine, target, options)
+    problem = None if options.no_alignment else build_mappy(machine)
     set_up_service(machine, options)
+    if problem:
+        print(f"Everything but alignment to a reference is installed: {problem}.")
     print("Log in again to join the group edged, then check the machine with: edged doctor")
 
 

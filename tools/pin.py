@@ -1,6 +1,6 @@
 """Rewrites the installer's lists in tools/pins from pyproject.toml. Needs uv, and the network.
 
-Only wheels are allowed, so this also checks that everything resolves for each board.
+Apart from mappy only wheels are allowed, so this also checks that all resolves for each board.
 """
 
 import subprocess
@@ -30,16 +30,27 @@ def main() -> None:
             where += ["--python-platform", f"aarch64-manylinux_2_{target.glibc}"]
         else:
             where += ["--universal"]
-        pinned = subprocess.run(
-            ["uv", "pip", "compile", "-", "--quiet", "--no-header", "--no-annotate", *where],
-            input="\n".join([*common, *RUNTIMES[name]]),
-            stdout=subprocess.PIPE,
-            text=True,
-            check=True,
-        ).stdout
+        pinned = resolve([*common, *RUNTIMES[name]], where)
         if name == "jetpack6":
             pinned = pinned.replace("onnxruntime==", "onnxruntime-gpu==")
-        (ROOT / "tools" / "pins" / f"{name}.txt").write_text(f"# From tools/pin.py.\n{pinned}")
+        save(name, pinned)
+    builders = ["cython", "setuptools>=70.1"]  # which makes wheels by itself from that version
+    oldest = ["--python-version", TARGETS["cpu"].python]
+    save("mappy", resolve([*project["optional-dependencies"]["align"], *builders], oldest))
+
+
+def resolve(wanted: list[str], where: list[str]) -> str:
+    return subprocess.run(
+        ["uv", "pip", "compile", "-", "--quiet", "--no-header", "--no-annotate", *where],
+        input="\n".join(wanted),
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+    ).stdout
+
+
+def save(name: str, pinned: str) -> None:
+    (ROOT / "tools" / "pins" / f"{name}.txt").write_text(f"# From tools/pin.py.\n{pinned}")
 
 
 if __name__ == "__main__":
