@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from edged.analysis.kits import Kit, find_kit, kit_of, load_custom_kit
-from edged.analysis.reference import read_contigs
+from edged.analysis.reference import read_contigs, stamp
 from edged.analysis.regions import Region, read_regions
 from edged.analysis.sample_sheet import Sample, read_sample_sheet
 from edged.core.errors import UsageError
@@ -48,6 +48,10 @@ class Plan:
         """The contigs and the regions, which are empty without their files."""
         contigs = read_contigs(self.reference) if self.reference else {}
         return contigs, read_regions(self.regions, contigs) if self.regions else []
+
+    def stamps(self) -> tuple[tuple[Path, int, int], ...]:
+        """Each of its files, with its size and the time of its last change."""
+        return tuple((each, *stamp(each)) for each in vars(self).values() if isinstance(each, Path))
 
     def _named_kit(self) -> Kit | None:
         if self.barcode_arrangement:

@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -13,6 +13,10 @@ import typer
 
 from edged.core import durable
 from edged.core.errors import EdgedError, cause
+from edged.core.text import counted
+from edged.core.types import Call
+from edged.pipeline import encoding
+from edged.pipeline.parts import Parts
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +40,35 @@ def destination(folder: Path | None, kind: str) -> Iterator[BinaryIO]:
             hidden.unlink(missing_ok=True)
 
 
+def write_by_barcode(
+    folder: Path, kind: str, header: str, calls: Iterable[Call], moves: bool
+) -> None:
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        start, end = encoding.frame(kind, header)
+        parts = Parts(folder, str(os.getpid()), start)
+        try:
+            for records in encoding.records_by_alias(kind, header, calls, moves):
+                parts.append(records, sync=False)
+            parts.finish(end)
+            announce(folder, parts.give_name(parts.free_name(file_stem(), kind)))
+        finally:
+            parts.remove()
+
+
+def file_stem() -> str:
+    return time.strftime("calls_%Y-%m-%d_T%H-%M-%S", time.gmtime())
+
+
+def announce(folder: Path, paths: list[Path]) -> None:
+    if len(paths) == 1:
+        log.info("Wrote %s", paths[0])
+    else:
+        log.info("Wrote %s in %s below %s", paths[0].name, counted(len(paths), "folder"), folder)
+
+
 def give_name(hidden: Path, kind: str) -> None:
-    stem = time.strftime("calls_%Y-%m-%d_T%H-%M-%S", time.gmtime())
+    stem = file_stem()
     target, copy = hidden.with_name(f"{stem}.{kind}"), 1
     while target.exists():
         copy += 1

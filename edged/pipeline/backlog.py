@@ -3,17 +3,19 @@
 import copy
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from edged.analysis.header import ReadGroup, with_barcodes
+from edged.analysis.plan import Plan
 from edged.basecall.stopwatch import Stopwatch
 from edged.core.errors import DamagedInputError, ModelError, UnreadyInputError
 from edged.core.types import Call, Read, RunInfo, Skip
 from edged.networks.choice import ModelChooser, mismatch
+from edged.networks.modification_choice import choose_modification_models
 from edged.networks.store import Model
-from edged.output.sam import ReadGroup
 from edged.reads.formats import open_signal_file, sound_reads
 from edged.reads.signal_file import MOST_READ_SAMPLES
 
@@ -48,8 +50,14 @@ class Tally:
 
 class Backlog:
     def __init__(
-        self, paths: list[Path], chooser: ModelChooser, warn_of_mismatch: bool = True
+        self,
+        paths: list[Path],
+        chooser: ModelChooser,
+        warn_of_mismatch: bool = True,
+        plan: Plan | None = None,
+        modification_names: Sequence[str] = (),
     ) -> None:
+        self.plan = plan or Plan()
         self.tally = Tally()
         self.store = chooser.store
         self.rows: dict[Path, int] = {}
@@ -59,6 +67,11 @@ class Backlog:
         for run, model in self.run_models.items():
             if warn_of_mismatch and (warning := mismatch(model, run)):
                 log.warning("%s", warning)
+        self.kits = {run: self.plan.resolve(run) for run in self.run_models}
+        self.modification_models = {
+            model: choose_modification_models(modification_names, model, self.store)
+            for model in self.models
+        }
 
     @property
     def models(self) -> list[Model]:
@@ -70,8 +83,16 @@ class Backlog:
 
     @property
     def read_groups(self) -> list[ReadGroup]:
-        models = self.run_models.items()
-        return [ReadGroup(run, m.name, m.config.architecture.stride) for run, m in models]
+        groups = []
+        for run, model in self.run_models.items():
+            names = tuple(each.name for each in self.modification_models[model])
+            group = ReadGroup(run, model.name, model.config.architecture.stride, names)
+            groups += with_barcodes(group, *self.kits[run])
+        return groups
+
+    @property
+    def is_barcoded(self) -> bool:
+        return any(kit for kit, _ in self.kits.values())
 
     def runs_of(self, model: Model) -> frozenset[RunInfo]:
         return frozenset(run for run, chosen in self.run_models.items() if chosen == model)

@@ -91,7 +91,7 @@ class Dispatch:
             whole.extend(job.outcome)
             job.outcome = Outcome()  # it stays settled, and its records can be freed
         self._given += 1
-        self._held_bytes -= len(whole.records)
+        self._held_bytes -= whole.size_bytes
         whole.problems = [problem for problem in whole.problems if self._is_news(problem)]
         return whole
 
@@ -167,7 +167,7 @@ class Dispatch:
             self._tell(logging.WARNING, warning)
         if not job.outcome:
             job.outcome = outcome
-            self._held_bytes += len(outcome.records)
+            self._held_bytes += outcome.size_bytes
             self.samples_by_worker[worker] += outcome.tally.samples
 
     def _count_death(self, job: _Job, worker: str, death: Died) -> None:

@@ -5,9 +5,13 @@ import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import closing
+from typing import NamedTuple
 
+from edged.analysis.alignment import release_idle_index
+from edged.analysis.analyser import Analyser
+from edged.analysis.modifications import ModificationCaller
+from edged.analysis.reference import stamp
 from edged.basecall.caller import Basecaller
-from edged.basecall.options import EngineOptions
 from edged.core.errors import (
     DamagedInputError,
     DeviceError,
@@ -16,16 +20,26 @@ from edged.core.errors import (
     UnreadyInputError,
     cause,
 )
-from edged.core.types import Call, Read
-from edged.networks.store import Model, ModelStore
+from edged.core.types import Read, RunInfo
+from edged.networks.store import ModelStore
 from edged.pipeline import encoding
 from edged.pipeline.child import Parent
+from edged.pipeline.finishing import finished_calls
+from edged.pipeline.keeping import kept_calls
 from edged.pipeline.pieces import Outcome, Piece, Recipe, Stretch
 from edged.pipeline.tuned import Opened, limit_threads, open_tuned
 from edged.reads.formats import open_signal_file
 
-# One engine for the process, kept from piece to piece. Pieces come model by model.
-_kept: dict[tuple[Model, EngineOptions], tuple[Opened, Basecaller]] = {}
+
+class _Equipment(NamedTuple):
+    opened: Opened
+    basecaller: Basecaller
+    modifier: ModificationCaller | None
+    analysers: dict[RunInfo, Analyser]
+
+
+# One set for the process, kept from piece to piece. Pieces come model by model.
+_kept: dict[object, _Equipment] = {}
 _opening = threading.Lock()
 
 
@@ -33,10 +47,21 @@ def call_piece(piece: Piece, recipe: Recipe, most_threads: int) -> Outcome | Edg
     """Several threads may call at once. An error says that this worker is unfit, not the piece."""
     outcome = Outcome()
     try:
-        opened, basecaller = _engine(piece.model, recipe, most_threads)
-        outcome.engine, outcome.warnings = opened.description, opened.engine.warnings
-        calls = _kept_calls(basecaller, piece, recipe, outcome)
-        outcome.records = encoding.records(recipe.kind, recipe.header, calls, recipe.emit_moves)
+        opened, basecaller, modifier, analysers = _equipment(piece, recipe, most_threads)
+        outcome.engine = opened.description
+        outcome.warnings = opened.engine.warnings + (modifier.warnings if modifier else [])
+        counter = recipe.new_counter() if recipe.new_counter else None
+        reads = (read for stretch in piece.stretches for read in _reads(stretch, piece, outcome))
+        calls = finished_calls(basecaller, reads, modifier, analysers, outcome.tally)
+        calls = kept_calls(calls, recipe.least_quality, outcome.tally, counter)
+        kind, header, moves = recipe.kind, recipe.header, recipe.emit_moves
+        if recipe.by_barcode:
+            for records in encoding.records_by_alias(kind, header, calls, moves):
+                outcome.extend(Outcome(records_by_alias=records))
+        else:
+            outcome.records = encoding.records(kind, header, calls, moves)
+        if counter:
+            outcome.sample_counts.append(counter.stored())
     except OSError as error:
         return EdgedError(f"Its temporary folder cannot be written: {cause(error)}. Make room.")
     except EdgedError as error:
@@ -49,13 +74,17 @@ def call_piece(piece: Piece, recipe: Recipe, most_threads: int) -> Outcome | Edg
 def release() -> None:
     """Frees the device once the pieces under way have ended."""
     _kept.clear()
+    release_idle_index()
 
 
-def _engine(model: Model, recipe: Recipe, most_threads: int) -> tuple[Opened, Basecaller]:
+def _equipment(piece: Piece, recipe: Recipe, most_threads: int) -> _Equipment:
+    model, options = piece.model, recipe.options
+    modification_models = recipe.modification_models.get(model, ())
+    key = model, piece.runs, options, modification_models, recipe.plan, recipe.plan_stamps
     with _opening:
-        if found := _kept.get((model, recipe.options)):
+        if found := _kept.get(key):
             return found
-        release()
+        _kept.clear()
         store = ModelStore(recipe.store)
         try:
             store.verify(model)
@@ -64,23 +93,19 @@ def _engine(model: Model, recipe: Recipe, most_threads: int) -> tuple[Opened, Ba
                 f"It cannot read {model.name} in {store.root}. Give a --models-directory on the "
                 "shared storage."
             ) from None
-        opened = open_tuned(model, store, recipe.options, recipe.board_root)
-        limit_threads(opened.engine, recipe.options.device, most_threads)
-        found = _kept[model, recipe.options] = opened, Basecaller(opened.engine)
+        for path, size_bytes, _ in recipe.plan_stamps:
+            if stamp(path)[0] != size_bytes:  # a copy on the worker has a time of its own
+                raise EdgedError(
+                    f"It sees another {path}, or none. Every worker needs the same file there."
+                )
+        analysers = {run: Analyser(recipe.plan, run, model.config.is_rna) for run in piece.runs}
+        opened = open_tuned(model, store, options, recipe.board_root)
+        limit_threads(opened.engine, options.device, most_threads)
+        modifier = None
+        if modification_models:
+            modifier = ModificationCaller(modification_models, store, options.device)
+        found = _kept[key] = _Equipment(opened, Basecaller(opened.engine), modifier, analysers)
         return found
-
-
-def _kept_calls(
-    basecaller: Basecaller, piece: Piece, recipe: Recipe, outcome: Outcome
-) -> Iterator[Call]:
-    reads = (read for stretch in piece.stretches for read in _reads(stretch, piece, outcome))
-    for result in basecaller.call(reads):
-        outcome.tally.count(result)
-        if isinstance(result, Call):
-            if result.mean_quality >= recipe.least_quality:
-                yield result
-            else:
-                outcome.tally.dropped += 1
 
 
 def _reads(stretch: Stretch, piece: Piece, outcome: Outcome) -> Iterator[Read]:

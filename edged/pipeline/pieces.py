@@ -1,14 +1,17 @@
 """A backlog cut into pieces, each of which any worker can call by itself."""
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from edged.analysis.plan import Plan
 from edged.basecall.options import EngineOptions
 from edged.core.types import RunInfo
-from edged.networks.store import Model
+from edged.networks.store import Model, ModificationModel
 from edged.pipeline.backlog import Backlog, Tally
+from edged.pipeline.keeping import SampleCounter
 
 # Many pieces keep every worker busy to the end; large ones fill a GPU's batches.
 _WANTED_PIECES = 200
@@ -51,6 +54,11 @@ class Recipe:
     emit_moves: bool = False
     least_quality: float = 0
     board_root: Path = Path("/")
+    plan: Plan = field(default_factory=Plan)  # with absolute paths
+    plan_stamps: tuple[tuple[Path, int, int], ...] = ()
+    modification_models: Mapping[Model, tuple[ModificationModel, ...]] = field(default_factory=dict)
+    by_barcode: bool = False  # a file for each alias
+    new_counter: Callable[[], SampleCounter] | None = None
 
 
 @dataclass
@@ -61,9 +69,18 @@ class Outcome:
     unseen: list[Path] = field(default_factory=list)  # files that the worker could not reach
     engine: str = ""
     warnings: list[str] = field(default_factory=list)
+    records_by_alias: dict[str, bytes] = field(default_factory=dict)  # in place of `records`
+    sample_counts: list[dict[str, str]] = field(default_factory=list)  # as counters store them
+
+    @property
+    def size_bytes(self) -> int:
+        return len(self.records) + sum(map(len, self.records_by_alias.values()))
 
     def extend(self, other: "Outcome") -> None:
         self.records += other.records
+        for alias, records in other.records_by_alias.items():
+            self.records_by_alias[alias] = self.records_by_alias.get(alias, b"") + records
+        self.sample_counts += other.sample_counts
         self.tally.add(other.tally)
         self.problems += other.problems
 
