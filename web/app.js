@@ -13,6 +13,7 @@ import { files } from "./screens/files.js";
 import { home } from "./screens/home.js";
 import { pairFromLink, pairing } from "./screens/pairing.js";
 import { run } from "./screens/run.js";
+import { samples } from "./screens/samples.js";
 import { change, drawWith, state } from "./state.js";
 import { switchTheme, theme } from "./theme.js";
 
@@ -20,6 +21,7 @@ import { switchTheme, theme } from "./theme.js";
 const SCREENS = {
   home: ["Home", home],
   run: ["Run", run],
+  samples: ["Samples", samples],
   board: ["Board", board],
   files: ["Files", files],
   controls: ["Controls", controls],

@@ -5,6 +5,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +17,7 @@ from edged.core.errors import EdgedError, cause
 from edged.networks.catalogue import DEMO_MODEL
 
 _REPORT_SECONDS = 2
+_BATTERY_WATT_HOURS = 100
 _LONGEST_SECONDS = 3600  # an hour of the demo is 400 MB of signal
 
 log = logging.getLogger(__name__)
@@ -30,8 +32,8 @@ def demo(
 ) -> None:
     """Run the real daemon on a simulated MinION. Needs no network and no model."""
     from edged.core.settings import load_settings
+    from edged.simulate.amplicons import AmpliconLibrary
     from edged.simulate.board import BoardDesign, SimulatedSensors
-    from edged.simulate.library import Library
     from edged.simulate.marking import Marker
     from edged.simulate.sequencer import Pace, play
 
@@ -40,8 +42,13 @@ def demo(
         minknow = Path(scratch, "minknow")
         minknow.mkdir()
         flags = {"watch": [minknow], "model": DEMO_MODEL, "device": device, "port": port}
-        settings = load_settings(None, {**folders, **flags, "publishing": {"always_live": True}})
-        library = Library(seed=0, mean_bases=1200, start_milliseconds=int(1000 * time.time()))
+        library = AmpliconLibrary(seed=0, start_milliseconds=int(1000 * time.time()))
+        tables = {
+            "publishing": {"always_live": True},
+            "battery": {"capacity_watt_hours": _BATTERY_WATT_HOURS},
+            "analysis": _analysis(library.write_inputs(Path(scratch))),
+        }
+        settings = load_settings(None, {**folders, **flags, **tables})
         marker, stop = Marker(settings.output, library.truth), threading.Event()
 
         def measured() -> dict[str, Any]:
@@ -64,7 +71,7 @@ def demo(
                     return
                 report()
 
-        design = BoardDesign(ambient_celsius=35, battery_watt_hours=100)
+        design = BoardDesign(ambient_celsius=35, battery_watt_hours=_BATTERY_WATT_HOURS)
         board = SimulatedSensors(design, lambda: daemon.busy_seconds)
         log.info(
             "This is a simulated MinION on a simulated board. Ctrl-C stops it; nothing is kept."
@@ -91,3 +98,10 @@ def demo(
                     f"The simulated MinION failed in {scratch}: {cause(error)}. Make room there."
                 ) from error
         report()
+
+
+def _analysis(inputs: dict[str, Path]) -> dict[str, Any]:
+    if find_spec("mappy"):
+        return {**inputs, "modified_bases": "5mCG", "goal_depth": 20}
+    log.info("Without mappy the demo shows no coverage. `pip install 'edged[align]'` adds it.")
+    return {"sample_sheet": inputs["sample_sheet"], "modified_bases": "5mCG", "goal_megabases": 0.2}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from edged.cli import arguments
+from edged.cli import analysis_arguments, arguments
 from edged.cli.terminal import limit_log_rate
 from edged.core.errors import UsageError
 
@@ -47,11 +47,53 @@ def run(
     ] = False,
     models_directory: arguments.ModelsDirectory = None,
     board_root: arguments.BoardRoot = None,
+    kit_name: analysis_arguments.KitName = None,
+    barcode_both_ends: analysis_arguments.BarcodeBothEnds = False,
+    barcode_arrangement: analysis_arguments.BarcodeArrangement = None,
+    barcode_sequences: analysis_arguments.BarcodeSequences = None,
+    sample_sheet: analysis_arguments.SampleSheet = None,
+    reference: analysis_arguments.Reference = None,
+    bed_file: analysis_arguments.BedFile = None,
+    no_trim: analysis_arguments.NoTrim = False,
+    modified_bases: analysis_arguments.ModifiedBases = None,
+    goal_depth: Annotated[
+        float | None, typer.Option(help="The depth that each sample needs over the reference.")
+    ] = None,
+    goal_breadth_percent: Annotated[
+        float | None, typer.Option(help="How much of the reference needs it. Default: 90.")
+    ] = None,
+    goal_megabases: Annotated[
+        float | None, typer.Option(help="The passed bases that each sample needs.")
+    ] = None,
 ) -> None:
     """Watch folders, call reads as they arrive, and serve the dashboard."""
     from edged.core.settings import load_settings
 
-    flags = {"watch": watch or None, "output": output, "model": model, "device": device}
+    model, with_model = analysis_arguments.split_model(model) if model else (None, [])
+    analysis = {
+        "kit_name": kit_name,
+        "barcode_both_ends": barcode_both_ends or None,
+        "barcode_arrangement": barcode_arrangement,
+        "barcode_sequences": barcode_sequences,
+        "sample_sheet": sample_sheet,
+        "reference": reference,
+        "bed_file": bed_file,
+        "trim": False if no_trim else None,
+        "modified_bases": analysis_arguments.modification_names(
+            [*with_model, *(modified_bases or ())]
+        )
+        or None,
+        "goal_depth": goal_depth,
+        "goal_breadth_percent": goal_breadth_percent,
+        "goal_megabases": goal_megabases,
+    }
+    flags: dict[str, Any] = {
+        "analysis": analysis,
+        "watch": watch or None,
+        "output": output,
+        "model": model,
+        "device": device,
+    }
     flags |= {"state": state, "host": host, "models_directory": models_directory}
     settings = load_settings(config, {**flags, "port": port, "board_root": board_root})
     for folder in settings.watch:

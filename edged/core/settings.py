@@ -21,6 +21,13 @@ from edged.core.locations import (
 DEFAULT_PORT = 8790
 _MOST_FILE_BYTES = 1 << 20
 _PATH_KEYS = ("watch", "output", "state", "models_directory", "board_root")
+_ANALYSIS_PATH_KEYS = {
+    "barcode_arrangement",
+    "barcode_sequences",
+    "sample_sheet",
+    "reference",
+    "bed_file",
+}
 
 
 def _known_device(text: str) -> str:
@@ -67,6 +74,23 @@ class Publishing(_Table):
     disk_reserve_gigabytes: float | None = Field(default=None, ge=0)
 
 
+class Analysis(_Table):
+    kit_name: str = "auto"
+    barcode_both_ends: bool = False
+    barcode_arrangement: _Folder | None = None
+    barcode_sequences: _Folder | None = None
+    sample_sheet: _Folder | None = None
+    reference: _Folder | None = None
+    bed_file: _Folder | None = None
+    trim: bool = True
+    modified_bases: Annotated[tuple[str, ...], _OneOrMany] = ()
+    goal_depth: float | None = Field(default=None, gt=0, le=1e6)
+    goal_breadth_percent: float = Field(default=90, gt=0, le=100)
+    goal_megabases: float | None = Field(default=None, gt=0, le=1e6)
+    run_hours: float = Field(default=72, gt=0, le=1000)
+    keep_calls: bool = True
+
+
 class Watching(_Table):
     rescan_seconds: float = Field(default=2, ge=0.1)
     abandoned_after_seconds: float = Field(default=900, ge=1)
@@ -108,6 +132,7 @@ class Settings(_Table):
     port: int | None = Field(default=None, ge=0, le=65535)
     basecalling: Basecalling = Basecalling()
     publishing: Publishing = Publishing()
+    analysis: Analysis = Analysis()
     watching: Watching = Watching()
     power: Power = Power()
     battery: Battery = Battery()
@@ -118,7 +143,11 @@ def load_settings(
 ) -> Settings:
     """Flags that are None were not given. Every fault is reported in one message."""
     values = {**(defaults or {}), **(_read(file) if file else {})}
-    values |= {key: value for key, value in flags.items() if value is not None}
+    for key, value in flags.items():
+        if isinstance(value, Mapping) and isinstance(table := values.get(key, {}), Mapping):
+            values[key] = {**table, **{k: v for k, v in value.items() if v is not None}}
+        elif value is not None and not isinstance(value, Mapping):
+            values[key] = value
     try:
         settings = Settings.model_validate(values)
         faults = _conflicts(settings)
@@ -160,6 +189,10 @@ def _read(file: Path) -> dict[str, Any]:
     for key in ("model", "second_pass_model"):
         if isinstance(model := values.get(key), str) and "/" in model:
             values[key] = os.path.expanduser(beside_file(model))  # noqa: PTH111
+    if isinstance(analysis := values.get("analysis"), dict):
+        analysis |= {
+            key: beside_file(analysis[key]) for key in _ANALYSIS_PATH_KEYS & analysis.keys()
+        }
     return {key: beside_file(v) if key in _PATH_KEYS else v for key, v in values.items()}
 
 

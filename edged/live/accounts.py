@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 from edged.core.text import counted, printable
 from edged.core.types import iso_time
 from edged.live.inventory import Inventory
+from edged.live.run_analysis import RunAnalysis
+from edged.live.stored_calls import NOT_STORED
+from edged.live.tally import assessment
 from edged.live.tracked import DAMAGED, DONE, INCOMPLETE, UNREADABLE, WAITING, File, Run, Verdict
 
 _FILE_ALERTS = 5
@@ -38,6 +41,12 @@ class FileAccount(NamedTuple):
     runs: tuple[int, ...] = ()
 
 
+class Analysed(NamedTuple):
+    analysis: RunAnalysis
+    samples: dict[str, bytes]
+    assessment: dict[str, Any] | None
+
+
 @dataclass
 class Accounts:
     totals: dict[str, Any] = field(default_factory=dict)
@@ -45,6 +54,7 @@ class Accounts:
     alerts: list[Alert] = field(default_factory=list)  # all of them, for the log
     failures: int = 0  # what makes --until-idle exit with 1
     statistics: dict[int, bytes] = field(default_factory=dict)  # by the run's id
+    analysed: dict[int, Analysed] = field(default_factory=dict)
 
     def shown_alerts(self, goes_first: Callable[[Alert], bool] = bool) -> list[Alert]:
         shown = sorted(self.alerts, key=goes_first, reverse=True)[:_FILE_ALERTS]
@@ -59,9 +69,16 @@ def take_accounts(inventory: Inventory | None, now: float) -> Accounts:
     verdicts = {file: file.verdict() for file in inventory.files.values()} if inventory else {}
     described = [_describe(run, verdicts, now) for run in runs]
     accounts.statistics = {run.record.id: run.statistics for run in runs}
-    for run in runs:
+    for run, description in zip(runs, described, strict=True):
+        if analysis := run.analysis:
+            is_over = not (run.is_live(now) or run.queue or run.record.is_redoing)
+            found = assessment(run, is_over)
+            accounts.analysed[run.record.id] = Analysed(analysis, run.samples, found)
+            description["goal"] = found and found["goal"]
+            for warning in filter(None, (analysis.notice, *(found["warnings"] if found else ()))):
+                accounts.alerts.append(Alert("warning", f"Run {run.name}: {warning}"))
         blocked = (part.blocked for part in run.queue if part.blocked and part.file.sighting)
-        for reason in dict.fromkeys(blocked):
+        for reason in dict.fromkeys(filter(None, (*blocked, run.held))):
             accounts.alerts.append(Alert("warning", f"Run {run.name} is waiting. {reason}"))
             accounts.failures += 1
     for file, verdict in verdicts.items():
@@ -110,9 +127,9 @@ def _describe(run: Run, verdicts: dict[File, Verdict], now: float) -> dict[str, 
     states = Counter(verdicts[file].state for file in {part.file for part in run.parts})
     start_milliseconds = info.acquisition_start_milliseconds if info else 0
     expected = run.ending.signal_files if run.ending else None
-    if any(part.blocked for part in present):
+    if run.held or any(part.blocked for part in present):
         state = "waiting"
-    elif present:
+    elif present or record.is_redoing:
         state = "basecalling"
     elif run.ending and not states[WAITING] and not run.staged:
         state = "finished" if states[DONE] + states[DAMAGED] >= (expected or 0) else "missing files"
@@ -124,7 +141,13 @@ def _describe(run: Run, verdicts: dict[File, Verdict], now: float) -> dict[str, 
         "id": record.id,
         "name": run.name,
         "run_id": record.run_id,
-        "folder": printable(str(record.folder)),
+        "folder": printable(str(record.output_folder)),
+        "generation": record.generation,
+        "redone_share": round(record.redone_bytes / record.redo_bytes, 3)
+        if record.is_redoing
+        else None,
+        "may_redo": record.stored_bytes != NOT_STORED,
+        "goal": None,
         "state": state,
         "live": run.is_live(now),
         "ended": run.ending is not None,

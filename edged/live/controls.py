@@ -17,7 +17,9 @@ from edged.live.calling_pass import CallingPass
 from edged.live.child import Post
 from edged.live.choices import Choices
 from edged.live.jobs import Job, Jobs
+from edged.live.planner import Planner
 from edged.live.records import RunRecord
+from edged.live.run_controls import RunControls
 from edged.live.steward import Steward
 from edged.live.usb import Usb
 from edged.networks.catalogue import TIERS
@@ -36,6 +38,7 @@ class Controls:
         bulletin: Bulletin,
         steward: Steward,
         calling_pass: CallingPass,
+        planner: Planner,
         post: Post,
         flush: Callable[[], None],
         refresh: Callable[[], None],
@@ -47,6 +50,7 @@ class Controls:
         self._settings = choices.settings
         self._store = ModelStore(self._settings.models_directory)
         self.usb = Usb(self._settings)
+        self.runs = RunControls(self._settings, planner, calling_pass, self.usb, self._and_recount)
         self.jobs = Jobs(lambda message: post(lambda: self._announce(message)))
 
     def installed_models(self) -> list[str]:
@@ -92,9 +96,8 @@ class Controls:
             if file.verdict().state == "done":
                 raise EdgedError(f"{file.record.path} is done, so there is nothing to try again.")
             self._pass.session.inventory.retry(file)
-            self._bulletin.expire()
 
-        self._on_main_thread(apply)
+        self._and_recount(apply)
 
     def export(self, run_id: int, drive: str, with_signal: bool) -> Job:
         reports.find_run(self._bulletin.status, run_id)
@@ -102,13 +105,12 @@ class Controls:
 
         def publish_all() -> RunRecord:
             self._flush()
-            self._bulletin.expire()
             if self._pass.errors or not self._pass.session:
                 raise next(iter(self._pass.errors), BusyError("edged is starting. Try again."))
             return self._pass.session.inventory.runs[run_id].record
 
         def work(job: Job) -> str:
-            folder, record = self.usb.mounted(drive), self._on_main_thread(publish_all)
+            folder, record = self.usb.mounted(drive), self._and_recount(publish_all)
             status, accounts = self._bulletin.status, self._bulletin.accounts
             run = reports.find_run(status, run_id)
             signal = (Path(file.path) for file in reports.files_of(run_id, accounts) if with_signal)
@@ -158,6 +160,15 @@ class Controls:
 
     def _announce(self, message: str) -> None:
         self._bulletin.alerts.announce(Alert("warning", message))
+
+    def _and_recount(self, action: Callable[[], Result]) -> Result:
+        """For what changes the accounts, which are otherwise taken only when they are cheap."""
+
+        def expiring() -> Result:
+            self._bulletin.expire()
+            return action()
+
+        return self._on_main_thread(expiring)
 
     def _on_main_thread(self, action: Callable[[], Result]) -> Result:
         """When it returns, the change is on the disk and in the status."""

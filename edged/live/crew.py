@@ -17,6 +17,7 @@ from edged.live.messages import Failed, Prepared
 from edged.live.scouting import Scouting
 from edged.live.station import TASKS_AT_ONCE, Station
 from edged.live.station import EngineState as EngineState
+from edged.live.tracked import Run, packing_for
 from edged.networks.store import Model
 from edged.pipeline.hardware import name_devices
 from edged.pipeline.tunings import ON_CPU, TuningError, Tunings
@@ -140,12 +141,19 @@ class Crew:
         return min(free, key=lambda station: (len(station.tasks), station.failures), default=None)
 
     def call(
-        self, path: Path, entries: list[Entry], model: Model, answer: Callable[[object], None]
+        self,
+        path: Path,
+        entries: list[Entry],
+        model: Model,
+        answer: Callable[[object], None],
+        run: Run | None = None,
+        published_parts: dict[str, set[str]] | None = None,
     ) -> None:
         """On `free_station`. `answer` gets Progress, and at last Called, Failed or Died."""
         station = self.free_station(model)
         assert station
-        station.call(path, entries, model, answer)
+        packing = packing_for(run, self._settings.publishing) if run else None
+        station.call(path, entries, model, answer, packing, published_parts)
 
     def tuned_speed(self, model: Model) -> float | None:
         """Samples a second of all working devices together, if `edged tune` measured each kind."""

@@ -11,6 +11,7 @@ from edged.board.disks import DiskWatch
 from edged.board.sensors import MachineSensors, Sensors
 from edged.core.errors import EdgedError
 from edged.core.settings import Settings
+from edged.core.types import RunInfo
 from edged.live.accounts import Alert
 from edged.live.bulletin import Bulletin
 from edged.live.calling_pass import CallingPass
@@ -19,7 +20,10 @@ from edged.live.controls import Controls
 from edged.live.crew import Crew
 from edged.live.indexing import Indexing
 from edged.live.overview import Overview
+from edged.live.planner import Planner
+from edged.live.redoing import Redoing
 from edged.live.reports import write_due_report
+from edged.live.run_analysis import RunAnalysis
 from edged.live.run_models import RunModels
 from edged.live.scheduler import Scheduler
 from edged.live.steward import Steward
@@ -31,6 +35,7 @@ from edged.live.tracked import Run
 from edged.live.watcher import Picture, Watcher
 from edged.networks.catalogue import DEMO_MODEL
 from edged.networks.choice import ModelChooser
+from edged.networks.modification_choice import choose_modification_models
 from edged.networks.store import Model, ModelStore
 
 SECOND_PASS = "second_pass"  # its folder, in both the output and the state
@@ -60,6 +65,9 @@ class Daemon:
             notices.append(f"The chosen model is gone, so {settings.model} is used. {error}")
             self._choices.choose(model=settings.model)
         self._chooser, settings = chooser, self._choices.settings
+        self._planner = Planner(settings)
+        if chooser.fixed and settings.analysis.modified_bases:
+            choose_modification_models(settings.analysis.modified_bases, chooser.fixed, store)
         # Before any run has asked for a model, the demo's small one proves the device.
         self._first_model = chooser.fixed or ModelChooser(DEMO_MODEL, store).fixed
         self._preload = chooser.fixed is not None
@@ -88,6 +96,8 @@ class Daemon:
             )
         self._passes = [self._first, *filter(None, [self._second])]
 
+        self._redoing = Redoing(settings, scratch, post, self._first)
+
         self._stopping = False
         self._accounted_at = self._reported_at = now = time.monotonic()
         self._models_at_work: set[Model] = set()
@@ -99,7 +109,9 @@ class Daemon:
         for notice in notices:
             self.bulletin.alerts.announce(Alert("warning", notice))
         actions = (post, self._flush, lambda: self._report(time.monotonic()), self._use_model)
-        self.controls = Controls(self._choices, self.bulletin, self._steward, self._first, *actions)
+        self.controls = Controls(
+            self._choices, self.bulletin, self._steward, self._first, self._planner, *actions
+        )
 
     def stop(self) -> None:
         """Safe from any thread, and from a signal handler."""
@@ -133,7 +145,9 @@ class Daemon:
         finally:
             self._watcher.stop()
             self._disks.stop()
-            for child in filter(None, (*self._crew.children, self._indexing.child)):
+            for child in filter(
+                None, (*self._crew.children, self._indexing.child, self._redoing.child)
+            ):
                 child.stop()
                 child.wait(1)
             self._steward.stop()
@@ -156,6 +170,7 @@ class Daemon:
         self._steward.observe(now, self._active_runs, self._flush)
         self._supervise(now)
         self._first.mind_storage(now)
+        self._redoing.step(now, lambda: not self._steward.paused)
         self._first.work(self._may_call)
         # Its folder is inside the first's, so it must not be made while that is away.
         if self._second and self._first.session and not self._first.fault:
@@ -220,7 +235,16 @@ class Daemon:
         return CallingPass(
             settings,
             Storage(settings, new_output, self._stay_alive),
-            lambda ledger, inventory, guard: Scheduler(ledger, inventory, *shared, guard),
+            lambda ledger, inventory, guard: Scheduler(
+                ledger, inventory, *shared, guard, self._analysis_for
+            ),
+        )
+
+    def _analysis_for(self, info: RunInfo) -> RunAnalysis:
+        """A second pass follows what was settled for the run in the first."""
+        runs = (run for run in self._first.runs if run.record.run_id == info.run_id)
+        return next((run.analysis for run in runs if run.analysis), None) or self._planner.for_run(
+            info
         )
 
     def _stay_alive(self) -> None:
@@ -256,7 +280,7 @@ class Daemon:
     def _use_model(self, request: str) -> None:
         self._chooser.change(request)
         self._preload = False  # from now on, runs ask for what they need
-        self._models[0].warnings.clear()
+        self._models[0].forget()
         self._steward.record("model", f"The model is now {request}, as chosen.")
 
     def _extras(self, now: float, state: str, backlog_samples: int) -> dict[str, Any]:

@@ -24,7 +24,7 @@ class EnergyMeter:
             if watts is not None:
                 total = self._totals.setdefault(key, [0.0, 0])
                 total[0] += watts * seconds / 3600 / len(runs)
-                total[1] += max(0, bases)
+                total[1] += 0 if run.record.is_redoing else max(0, bases)
         while len(self._totals) > _MOST_RUNS:
             del self._totals[next(iter(self._totals))]
 

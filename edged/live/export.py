@@ -37,11 +37,13 @@ class Item(NamedTuple):
 
 def published_items(output: Path, run: RunRecord) -> Iterator[Item]:
     """What had been published when the record was made, so that summary and calls agree."""
-    files = RunFiles(output / run.folder, run.stem)
+    files = RunFiles(output / run.output_folder, run.stem)
     for batch in sorted(files.batches()[0]):
         if batch.number < run.next_batch:
             path = batch.path(files.folder)
             yield Item(path, path.relative_to(files.folder), path.stat().st_size)
+    if (path := files.analysis_path()).exists():
+        yield Item(path, PurePath(path.name), path.stat().st_size)
     if (path := files.summary_path()).exists():
         yield Item(path, PurePath(path.name), min(run.summary_bytes, path.stat().st_size))
 
@@ -61,6 +63,8 @@ def export(job: Job, items: Iterable[Item], report: Mapping[str, Any], drive: Pa
     """Files that an earlier export left whole are verified, and not copied again."""
     run = report["run"]
     folder = drive / "edged" / f"{path_word(run['sample_id'] or '')}_{run['name']}"
+    if run["generation"] > 1:
+        folder /= f"analysis_{run['generation']}"
     try:
         items = list(items)
         _check_room(items, folder, drive)

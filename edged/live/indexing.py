@@ -1,17 +1,20 @@
-"""The main process's side of the indexer: one request at a time, and a new child if it dies."""
+"""The main process's side of the indexer or analyst: one request at a time; replaced if it dies."""
 
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from edged.live.child import Child, Post
-from edged.live.messages import Died, ListReads, Progress, Survey
+from edged.live.messages import INDEXING_SECONDS, Died, ListReads, Progress, Reanalyse, Survey
 
 _RESTART_PAUSE_SECONDS = 0.5
 
 
 class Indexing:
-    def __init__(self, scratch: Path, post: Post, timeout_seconds: float) -> None:
+    def __init__(
+        self, scratch: Path, post: Post, timeout_seconds: float, role: str = "indexer"
+    ) -> None:
+        self._role = role
         self._scratch, self._post, self._timeout_seconds = scratch, post, timeout_seconds
         self.child: Child | None = None
         self._ready = False
@@ -23,7 +26,9 @@ class Indexing:
     def free(self) -> bool:
         return self._ready and self._answer is None
 
-    def ask(self, request: Survey | ListReads, answer: Callable[[object], None]) -> None:
+    def ask(
+        self, request: Survey | ListReads | Reanalyse, answer: Callable[[object], None]
+    ) -> None:
         """`answer` gets the reply, or Died."""
         assert self.child
         self._answer, self._heard_at = answer, time.monotonic()
@@ -32,7 +37,7 @@ class Indexing:
     def supervise(self, now: float) -> None:
         if self.child is None:
             if now - self._heard_at >= min(self.failed_starts * _RESTART_PAUSE_SECONDS, 30):
-                self.child = Child("indexer", self._scratch, self._post, self._handle)
+                self.child = Child(self._role, self._scratch, self._post, self._handle)
         elif self._answer and now - self._heard_at > self._timeout_seconds:
             self.child.kill(f"it hung for {self._timeout_seconds:g} s")
 
@@ -40,6 +45,7 @@ class Indexing:
         self._heard_at = time.monotonic()
         if isinstance(message, Progress):
             self._ready, self.failed_starts = True, 0
+            self._heard_at += INDEXING_SECONDS * message.is_indexing
             return
         if isinstance(message, Died):
             self.failed_starts += not self._ready

@@ -12,9 +12,11 @@ from edged.core.text import counted
 from edged.core.types import RunInfo
 from edged.live.final_summary import FinalSummary
 from edged.live.ledger import OutputSet, Staged
-from edged.live.messages import Called, Extent, Surveyed
+from edged.live.messages import Called, Extent, Parcel, Reanalysed, Surveyed
 from edged.live.records import FileRecord, PartRecord, RunRecord
-from edged.live.tally import with_parcels
+from edged.live.run_analysis import RunAnalysis
+from edged.live.stored_calls import NOT_STORED
+from edged.live.tally import with_parcels, with_totals
 from edged.live.tracked import DAMAGED, INCOMPLETE, UNREADABLE, File, Part, Run, Unit
 from edged.live.watcher import Picture, Sighting
 from edged.output.layout import run_folder, run_stem
@@ -34,6 +36,11 @@ class Inventory:
         for run in self.runs.values():
             run.bases_at_start = run.record.bases
             run.statistics, run.reported = ledger.statistics(run.record.id)
+            run.samples = ledger.samples(run.record.id)
+            run.analysis = ledger.analysis(run.record.id) or (
+                RunAnalysis() if run.record.reads else None
+            )
+            run.stream_reads.update({stream: staged.reads for stream, staged in run.staged.items()})
             if run.record.reads:
                 run.first_call_at = now - run.record.active_seconds
         by_id = {record.id: File(record, changed_at=now) for record in ledger.load(FileRecord)}
@@ -151,20 +158,12 @@ class Inventory:
     def commit(self, unit: Unit, result: Called, now: float) -> None:
         """In one transaction: the calls, their ids, the counters and the place in the file."""
         part, run = unit.part, unit.part.run
-        if result.parcels and run.first_call_at is None:
-            run.first_call_at = now
-        passed = [parcel for parcel in result.parcels if parcel.stream == "pass"]
-        models = (*run.record.model.split(", "), *(parcel.model for parcel in result.parcels))
-        totals = replace(
+        is_stored = all(parcel.calls for parcel in result.parcels)
+        record = replace(
             run.record,
-            model=", ".join(filter(None, dict.fromkeys(models))),
-            reads=run.record.reads + sum(parcel.reads for parcel in result.parcels),
-            bases=run.record.bases + sum(parcel.bases for parcel in result.parcels),
-            pass_reads=run.record.pass_reads + sum(parcel.reads for parcel in passed),
-            pass_bases=run.record.pass_bases + sum(parcel.bases for parcel in passed),
             skipped_reads=run.record.skipped_reads + result.skipped,
             repeated_reads=run.record.repeated_reads + unit.reads - len(unit.entries),
-            active_seconds=run.active_seconds(now),
+            stored_bytes=run.record.stored_bytes if is_stored else NOT_STORED,
         )
         place = replace(
             part.record,
@@ -174,21 +173,58 @@ class Inventory:
             damaged_reads=part.record.damaged_reads + len(result.damage),
             first_damage=part.record.first_damage or next(iter(result.damage), ""),
         )
-        statistics = with_parcels(run.statistics, [parcel.summary for parcel in result.parcels])
         with self._ledger.transaction():
             self._ledger.add_reads(result.settled_ids)
-            if result.parcels:
-                self._ledger.save_statistics(run.record.id, statistics, run.reported)
-            for parcel in result.parcels:
-                self._ledger.stage(run.record.id, parcel)
-            self._ledger.save(totals)
-            self._ledger.save(place)
-        run.record, run.statistics, part.record = totals, statistics, place
-        for parcel in result.parcels:
-            reads, size_bytes = run.staged.get(parcel.stream, (0, 0))
-            run.staged[parcel.stream] = Staged(reads + parcel.reads, size_bytes + parcel.size_bytes)
+            self._stage(run, record, result.parcels, now)
+            part.record = self._ledger.save(place)
         if part.drained:
             run.queue.remove(part)
+
+    def commit_redone(self, run: Run, result: Reanalysed, now: float) -> None:
+        with self._ledger.transaction():
+            self._stage(run, replace(run.record, redone_bytes=result.end), result.parcels, now)
+        run.held = ""
+        if not run.record.is_redoing:
+            run.published_at.clear()  # so that the rest goes at once
+
+    def set_analysis(self, run: Run, analysis: RunAnalysis) -> None:
+        self._ledger.save_analysis(run.record.id, analysis)
+        run.analysis, run.reported, run.retry_at = analysis, "", 0.0
+        self.revision += 1
+
+    def begin_generation(self, run: Run, analysis: RunAnalysis) -> None:
+        """Nothing may be staged. Tasks under way were for the old analysis, and are dropped."""
+        for file in {part.file for part in run.queue}:
+            self.rewind(file)
+        with self._ledger.transaction():
+            if run.record.reads:
+                run.record = self._ledger.save(run.record.next_generation())
+                self._ledger.forget_tallies(run.record.id)
+                run.statistics, run.samples = b"", {}
+                run.published_at.clear()
+                run.stream_reads.clear()
+            self.set_analysis(run, analysis)
+
+    def hold(self, run: Run, reason: str) -> None:
+        run.held, run.retry_at = reason, time.monotonic() + _RETRY_SECONDS
+        self.revision += 1
+
+    def _stage(self, run: Run, record: RunRecord, parcels: list[Parcel], now: float) -> None:
+        if parcels:
+            run.first_call_at = now if run.first_call_at is None else run.first_call_at
+            summaries = (parcel.summary for parcel in parcels)
+            analysis = run.analysis or RunAnalysis()
+            run.statistics, changed = with_parcels(run.statistics, run.samples, analysis, summaries)
+            run.samples = run.samples | changed
+            self._ledger.save_statistics(record.id, run.statistics, run.reported)
+            self._ledger.save_samples(record.id, changed)
+        for parcel in parcels:
+            self._ledger.stage(record.id, parcel)
+            reads, size_bytes = run.staged.get(parcel.stream, (0, 0))
+            run.staged[parcel.stream] = Staged(reads + parcel.reads, size_bytes + parcel.size_bytes)
+            run.stream_reads[parcel.stream] += parcel.reads
+        totals = replace(with_totals(record, parcels), active_seconds=run.active_seconds(now))
+        run.record = self._ledger.save(totals)
         self.revision += 1
 
     def note_report(self, run: Run, covered: str) -> None:

@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path, PurePath
@@ -15,6 +15,7 @@ from edged.core.errors import UsageError
 from edged.core.types import RunInfo
 from edged.live.messages import Parcel
 from edged.live.records import FileRecord, PartRecord, RunRecord
+from edged.live.run_analysis import RunAnalysis, parse_analysis
 
 LEDGER_FORMAT = 2
 FILE_NAME = "ledger.sqlite"
@@ -55,6 +56,19 @@ CREATE TABLE renames (run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, na
 CREATE TABLE statistics (
     run INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE, content BLOB NOT NULL,
     reported TEXT NOT NULL);
+CREATE TABLE analyses (run INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE, content TEXT);
+CREATE TABLE samples (
+    run INTEGER REFERENCES runs ON DELETE CASCADE, name TEXT, content BLOB,
+    PRIMARY KEY (run, name));
+CREATE TABLE split_reads (
+    output_set INTEGER REFERENCES output_sets ON DELETE CASCADE, parent BLOB, part TEXT,
+    PRIMARY KEY (output_set, parent, part)) WITHOUT ROWID;
+ALTER TABLE parcels ADD calls BLOB NOT NULL DEFAULT x'';
+ALTER TABLE runs ADD generation INTEGER DEFAULT 1;
+ALTER TABLE runs ADD stored_bytes INTEGER DEFAULT 0;
+ALTER TABLE runs ADD redo_bytes INTEGER DEFAULT 0;
+ALTER TABLE runs ADD redone_bytes INTEGER DEFAULT 0;
+UPDATE runs SET stored_bytes = -1 WHERE reads > 0;
 """,
 )
 
@@ -158,7 +172,10 @@ class OutputSet:
         self._execute("DELETE FROM output_sets WHERE id = ?", [self.id])
 
     def load(self, kind: type[Record]) -> list[Record]:
-        names = _columns(kind)
+        # A ledger that is only read is not migrated, and may lack the last columns.
+        names = _columns(kind)[
+            : len(self._execute(f"PRAGMA table_info({_TABLES[kind]})").fetchall()) - 1
+        ]
         query = f"SELECT {', '.join(names)} FROM {_TABLES[kind]} WHERE output_set = ? ORDER BY id"
         decoders = [_DECODERS.get(name, lambda value: value) for name in names]
         return [
@@ -188,33 +205,38 @@ class OutputSet:
         query = "SELECT 1 FROM reads WHERE output_set = ? AND key = ?"
         return self._execute(query, [self.id, read_key(read_id)]).fetchone() is not None
 
-    def add_reads(self, read_ids: Iterable[str], may_be_known: bool = False) -> None:
+    def add_reads(self, read_ids: Iterable[str], may_be_known: bool = False) -> int:
         """Unless `may_be_known`, a known read is an error that undoes the whole transaction."""
         query = f"INSERT {'OR IGNORE' if may_be_known else ''} INTO reads VALUES (?, ?)"
-        self._execute_many(query, ((self.id, read_key(read_id)) for read_id in read_ids))
+        return self._execute_many(query, ((self.id, read_key(each)) for each in read_ids)).rowcount
 
     def stage(self, run: int, parcel: Parcel) -> None:
         kinds = f"{bool(parcel.fastq)} {bool(parcel.sam)}"
         self._execute(
-            "INSERT INTO parcels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO parcels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [
                 *(run, parcel.stream, parcel.model, kinds, parcel.reads, parcel.bases),
                 *(parcel.size_bytes, parcel.summary, parcel.fastq, parcel.sam_header, parcel.sam),
+                parcel.calls,
             ],
         )
 
-    def staged(self, run: int) -> dict[str, Staged]:
-        query = "SELECT stream, sum(reads), sum(size_bytes) FROM parcels WHERE run = ? GROUP BY 1"
-        return {stream: Staged(*totals) for stream, *totals in self._execute(query, [run])}
+    def staged(self, run: int, stream: str | None = None) -> dict[str, Staged]:
+        rows = self._execute(
+            "SELECT stream, sum(reads), sum(size_bytes) FROM parcels WHERE run = ? AND stream "
+            "BETWEEN ? AND ? GROUP BY 1",
+            [run, stream or "", stream or "~"],
+        )
+        return {name: Staged(*totals) for name, *totals in rows}
 
     def next_parcels(self, run: int, stream: str, enough_bytes: int) -> dict[int, Parcel]:
         """The oldest, by id. They share a model and formats, which may change at a restart."""
         parcels: dict[int, Parcel] = {}
         size_bytes = 0
         rows = self._execute(
-            "SELECT id, stream, model, reads, bases, summary, fastq, sam_header, sam FROM parcels "
-            "WHERE run = ?1 AND stream = ?2 AND (model, kinds) = (SELECT model, kinds FROM parcels "
-            "WHERE run = ?1 AND stream = ?2 ORDER BY id LIMIT 1) ORDER BY id",
+            "SELECT id, stream, model, reads, bases, summary, fastq, sam_header, sam, calls "
+            "FROM parcels WHERE run = ?1 AND stream = ?2 AND (model, kinds) = (SELECT model, kinds "
+            "FROM parcels WHERE run = ?1 AND stream = ?2 ORDER BY id LIMIT 1) ORDER BY id",
             [run, stream],
         )
         for parcel_id, *fields in rows:
@@ -229,12 +251,54 @@ class OutputSet:
 
     def statistics(self, run: int) -> tuple[bytes, str]:
         """The run's histograms, and what its last report covered."""
-        query = "SELECT content, reported FROM statistics WHERE run = ?"
-        # A ledger that is only read is not migrated.
-        return (self._format > 1 and self._execute(query, [run]).fetchone()) or (b"", "")
+        return next(self._of_run("content, reported FROM statistics", run), (b"", ""))
 
     def save_statistics(self, run: int, content: bytes, reported: str = "") -> None:
         self._execute("REPLACE INTO statistics VALUES (?, ?, ?)", [run, content, reported])
+
+    def samples(self, run: int) -> dict[str, bytes]:
+        return dict(self._of_run("name, content FROM samples", run))
+
+    def save_samples(self, run: int, samples: Mapping[str, bytes]) -> None:
+        rows = ((run, name, content) for name, content in samples.items())
+        self._execute_many("REPLACE INTO samples VALUES (?, ?, ?)", rows)
+
+    def forget_tallies(self, run: int) -> None:
+        for table in ("statistics", "samples"):
+            self._execute(f"DELETE FROM {table} WHERE run = ?", [run])
+
+    def analysis(self, run: int) -> RunAnalysis | None:
+        try:
+            return next(
+                (parse_analysis(t) for (t,) in self._of_run("content FROM analyses", run)), None
+            )
+        except ValueError as error:
+            raise sqlite3.DatabaseError("a run's analysis is corrupt") from error
+
+    def save_analysis(self, run: int, analysis: RunAnalysis) -> None:
+        self._execute("REPLACE INTO analyses VALUES (?, ?)", [run, analysis.model_dump_json()])
+
+    def add_split_reads(self, parts: Iterable[tuple[str, str]]) -> int:
+        """Parents and parts, for a rebuild: the other parts may have been lost with the ledger."""
+        rows = ((self.id, read_key(parent), part) for parent, part in parts)
+        return self._execute_many(
+            "INSERT OR IGNORE INTO split_reads VALUES (?, ?, ?)", rows
+        ).rowcount
+
+    def published_parts(self, read_ids: Iterable[str]) -> dict[str, set[str]]:
+        """For those of the reads that a rebuild found split."""
+        query = "SELECT part FROM split_reads WHERE output_set = ?"
+        if self._execute(query, [self.id]).fetchone() is None:
+            return {}
+        found = (
+            (r, self._execute(f"{query} AND parent = ?", [self.id, read_key(r)])) for r in read_ids
+        )
+        return {read_id: parts for read_id, rows in found if (parts := {row[0] for row in rows})}
+
+    def _of_run(self, selection: str, run: int) -> Iterator[Any]:
+        """From the tables that format 1 lacks."""
+        query = f"SELECT {selection} WHERE run = ?"
+        return iter(self._execute(query, [run]).fetchall() if self._format > 1 else ())
 
     def promise_renames(self, run: int, parcel_ids: Iterable[int], names: Iterable[str]) -> None:
         """The parcels are now in hidden files. Earlier renames were synced, and are forgotten."""

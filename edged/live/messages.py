@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from edged.analysis.plan import Plan
 from edged.basecall.chunks import Chunking
 from edged.basecall.options import EngineOptions
 from edged.core.errors import EdgedError
@@ -12,6 +13,8 @@ from edged.core.types import RunInfo
 from edged.networks.store import Model
 from edged.pipeline.child import Died as Died
 from edged.reads.signal_file import Entry
+
+INDEXING_SECONDS = 1800
 
 
 class Extent(NamedTuple):
@@ -75,25 +78,48 @@ class Unload:
 
 
 @dataclass(frozen=True)
+class Packing:
+    """How a run's calls are analysed and encoded."""
+
+    publishing: Publishing
+    plan: Plan = field(default_factory=Plan)
+    modified_bases: tuple[str, ...] = ()
+    analysed: bool = False  # its summary has the analysis's columns
+
+
+@dataclass(frozen=True)
 class CallReads:
     task: int
     path: Path
     entries: list[Entry]
     model: Model
     publishing: Publishing
+    packing: Packing | None = None
+    keep_calls: bool = False
+    # By read: its parts that are in the output already, after the ledger was lost.
+    published_parts: dict[str, set[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Reanalyse:
+    path: Path  # of stored calls
+    start: int
+    end: int
+    packing: Packing
 
 
 @dataclass(frozen=True)
 class Progress:
     task: int
     samples: int  # since the last report
+    is_indexing: bool = False  # a reference, so that the process may be silent for long
 
 
 @dataclass(frozen=True)
 class Parcel:
     """Calls that belong in one file, encoded and ready to be joined with other parcels."""
 
-    stream: str  # pass or fail
+    stream: str  # as in a BatchName
     model: str
     reads: int
     bases: int
@@ -101,10 +127,11 @@ class Parcel:
     fastq: bytes = b""  # a gzip member
     sam_header: str = ""
     sam: bytes = b""  # gzipped records
+    calls: bytes = b""  # untrimmed, as they are stored
 
     @property
     def size_bytes(self) -> int:
-        return len(self.summary) + len(self.fastq) + len(self.sam)
+        return len(self.summary) + len(self.fastq) + len(self.sam) + len(self.calls)
 
 
 @dataclass
@@ -114,6 +141,12 @@ class Called:
     settled_ids: list[str] = field(default_factory=list)  # called or skipped
     skipped: int = 0
     damage: list[str] = field(default_factory=list)  # a message for each corrupt read
+
+
+@dataclass(frozen=True)
+class Reanalysed:
+    parcels: list[Parcel]
+    end: int
 
 
 @dataclass(frozen=True)

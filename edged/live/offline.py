@@ -30,7 +30,8 @@ def read_reports(state: Path) -> list[dict[str, Any]]:
             return []
         inventory = Inventory(output_set, math.inf)
         for run in inventory.runs.values():
-            run.statistics = run.statistics or recount(output_set, output_set.path(), run.record)
+            if not run.statistics:
+                run.statistics, run.samples = recount(output_set, output_set.path(), run.record)
     accounts, energy = _accounts(inventory), EnergyMeter(History(state).totals.get("runs", {}))
     runs = accounts.totals["runs"]
     return [report_of(run | energy.of(run["run_id"]), accounts, False) for run in runs]

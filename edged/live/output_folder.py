@@ -12,7 +12,7 @@ from edged.core.errors import StorageError, UsageError, cause
 from edged.core.settings import Settings
 
 MARKER = ".edged-output.json"
-OUTPUT_FORMAT = 1
+OUTPUT_FORMAT = 2  # adds to 1, so a folder of format 1 needs only its marker renewed
 
 _RESERVE_BYTES = 2_000_000_000  # a quarter of an hour of a MinION's signal
 _RESERVE_SHARE = 0.05  # of a small disk
@@ -34,6 +34,8 @@ class OutputFolder:
             return None
         except (ValueError, KeyError, TypeError):
             return self.mark()  # the new id leads to a rebuild from what the folder holds
+        if version == 1:
+            return self.mark(marker)
         if version != OUTPUT_FORMAT:
             raise UsageError(
                 f"{self.root / MARKER} is of format {version}, and this release reads format "
@@ -41,8 +43,8 @@ class OutputFolder:
             )
         return marker
 
-    def mark(self) -> str:
-        marker = str(uuid.uuid4())
+    def mark(self, marker: str = "") -> str:
+        marker = marker or str(uuid.uuid4())
         content = json.dumps({"format": OUTPUT_FORMAT, "id": marker})
         durable.replace_file(self.root / MARKER, content.encode())
         return marker

@@ -125,4 +125,5 @@ class Overview:
 
 
 def _blocks(runs: Sequence[Run]) -> list[str]:
-    return [part.blocked for run in runs for part in run.queue[:1] if part.blocked]
+    blocks = (part.blocked for run in runs for part in run.queue[:1])
+    return list(filter(None, (*blocks, *(run.held for run in runs))))

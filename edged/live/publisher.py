@@ -1,8 +1,8 @@
 """Moves staged calls from the ledger to the output folder, exactly once.
 
 1. Write the batch's files under hidden names; sync them and their folders.
-2. Append their rows to the summary; sync it.
-3. Commit: the parcels leave the ledger, and the renames and the summary's length enter it.
+2. Append their untrimmed calls to the run's stored calls, and their rows to the summary; sync them.
+3. Commit: the parcels leave the ledger, and the renames and those files' lengths enter it.
 4. Rename; sync the folders.
 
 A stop before 3 is undone by `recover`, and the parcels are still there to be published again.
@@ -11,17 +11,19 @@ A stop after 3 is finished by it.
 
 import dataclasses
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from isal import igzip
 
 from edged.core import durable
+from edged.live import stored_calls
 from edged.live.ledger import OutputSet
 from edged.live.messages import Parcel
 from edged.live.output_folder import OutputFolder
 from edged.live.records import RunRecord
-from edged.live.run_files import RunFiles, file_names, parse_summary_row
+from edged.live.run_analysis import RunAnalysis
+from edged.live.run_files import RunFiles, file_names, parse_summary_row, stored_calls_path
 from edged.output import summary
 from edged.output.bam import write_bam
 from edged.output.layout import BatchName
@@ -54,9 +56,16 @@ class Publisher:
         first = next(iter(parcels.values()))
         kinds = [kind for kind, content in (("fastq", first.fastq), ("bam", first.sam)) if content]
         names = _free_names(files, stream, run.next_batch, kinds)
+        analysis = self._ledger.analysis(run.id) or RunAnalysis()
         for name in names:
-            self._write_hidden(name, files.folder, parcels.values())
-        summary_bytes = _append_rows(summary_path, names, parcels.values())
+            self._write_hidden(name, files.folder, parcels.values(), analysis.contigs)
+        if not run.summary_bytes:
+            self.note_analysis(run, analysis)
+        stored_bytes = run.stored_bytes
+        if untrimmed := [(p.reads, p.calls) for p in parcels.values() if p.calls]:
+            path = stored_calls_path(self._folder.root, run)
+            stored_bytes = stored_calls.append(path, stored_bytes, names[0].number, untrimmed)
+        summary_bytes = _append_rows(summary_path, names, parcels.values(), analysis.is_plain)
 
         # Had the disk been unmounted meanwhile, those writes went to the folder beneath it.
         self._folder.confirm(self.marker)
@@ -66,12 +75,20 @@ class Publisher:
             published_files=run.published_files + len(names),
             next_batch=names[0].number + 1,
             summary_bytes=summary_bytes,
+            stored_bytes=stored_bytes,
         )
         with self._ledger.transaction():
             self._ledger.save(run)
             self._ledger.promise_renames(run.id, parcels, [name.name for name in names])
         reveal(names, files.folder)
         return run
+
+    def note_analysis(self, run: RunRecord, analysis: RunAnalysis) -> None:
+        """Beside the calls, for their reader and for a rebuild. The default needs no word."""
+        path = self._files(run).analysis_path()
+        is_usual = analysis.is_plain and analysis.plan.trim and not analysis.goals.describe()
+        if path.parent.is_dir() and (path.exists() or run.generation > 1 or not is_usual):
+            durable.replace_file(path, analysis.model_dump_json().encode())
 
     def recover(self, run: RunRecord) -> None:
         files = self._files(run)
@@ -86,9 +103,11 @@ class Publisher:
             name.hidden_path(files.folder).unlink()
 
     def _files(self, run: RunRecord) -> RunFiles:
-        return RunFiles(self._folder.root / run.folder, run.stem)
+        return RunFiles(self._folder.root / run.output_folder, run.stem)
 
-    def _write_hidden(self, name: BatchName, folder: Path, parcels: Collection[Parcel]) -> None:
+    def _write_hidden(
+        self, name: BatchName, folder: Path, parcels: Collection[Parcel], contigs: Mapping[str, int]
+    ) -> None:
         path = name.hidden_path(folder)
         durable.make_folder(path.parent, inside=self._folder.root)
         if path.parent not in self._synced_folders:
@@ -102,7 +121,9 @@ class Publisher:
                 file.writelines(parcel.fastq for parcel in parcels)
             else:
                 records = (line for parcel in parcels for line in _lines(parcel.sam))
-                write_bam(file, _joined_header(parcels), (line.decode() for line in records))
+                write_bam(
+                    file, _joined_header(parcels, contigs), (line.decode() for line in records)
+                )
         durable.sync(path)
         durable.sync(path.parent)
 
@@ -122,12 +143,15 @@ def _free_names(files: RunFiles, stream: str, number: int, kinds: list[str]) -> 
         number += 1
 
 
-def _append_rows(path: Path, names: list[BatchName], parcels: Iterable[Parcel]) -> int:
+def _append_rows(
+    path: Path, names: list[BatchName], parcels: Iterable[Parcel], is_plain: bool
+) -> int:
+    header = summary.HEADER if is_plain else summary.ANALYSED_HEADER
     by_kind = {name.kind: name.name for name in names}
     prefix = "".join(f"{by_kind.get(kind, summary.NO_FILE)}\t" for kind in ("fastq", "bam"))
     with path.open("ab") as file:
         if is_new := file.tell() == 0:
-            file.write(summary.HEADER)
+            file.write(header)
         for parcel in parcels:
             file.writelines(prefix.encode() + row for row in _lines(parcel.summary))
         length = file.tell()
@@ -153,9 +177,10 @@ def _cut_summary(path: Path, committed_bytes: int, abandoned: set[str]) -> None:
         durable.sync(path.parent)
 
 
-def _joined_header(parcels: Iterable[Parcel]) -> str:
+def _joined_header(parcels: Iterable[Parcel], contigs: Mapping[str, int]) -> str:
     lines = (line for parcel in parcels for line in parcel.sam_header.splitlines(keepends=True))
-    return "".join({tuple(line.split("\t")[:2]): line for line in lines}.values())
+    first, *rest = {tuple(line.split("\t")[:2]): line for line in lines}.values()
+    return "".join([first, *(f"@SQ\tSN:{n}\tLN:{bases}\n" for n, bases in contigs.items()), *rest])
 
 
 def _lines(gzipped: bytes) -> list[bytes]:

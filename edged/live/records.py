@@ -1,7 +1,8 @@
 """The rows of the ledger. They are frozen: a change is made in the ledger first, then in memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
+from typing import Any
 
 from edged.core.types import RunInfo
 
@@ -26,6 +27,27 @@ class RunRecord:
     next_batch: int = 0
     summary_bytes: int = 0
     active_seconds: float = 0.0  # since its first call, while a daemon was running
+    generation: int = 1  # each new analysis of its calls is another, in a folder of its own
+    stored_bytes: int = 0  # the committed length of its stored calls, or NOT_STORED
+    redo_bytes: int = 0  # how many of those were there when this generation began
+    redone_bytes: int = 0
+
+    @property
+    def output_folder(self) -> PurePath:
+        return self.folder / f"analysis_{self.generation}" if self.generation > 1 else self.folder
+
+    def next_generation(self) -> "RunRecord":
+        """Batches go on being numbered, so that the stored calls stay in order."""
+        counters = ("reads", "bases", "pass_reads", "pass_bases", "published_reads")
+        zeros: dict[str, Any] = dict.fromkeys((*counters, "published_files", "summary_bytes"), 0)
+        generation, stored_bytes = self.generation + 1, max(0, self.stored_bytes)
+        return replace(
+            self, generation=generation, redo_bytes=stored_bytes, redone_bytes=0, **zeros
+        )
+
+    @property
+    def is_redoing(self) -> bool:
+        return self.redone_bytes < self.redo_bytes
 
 
 @dataclass(frozen=True)

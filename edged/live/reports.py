@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from edged.core.errors import NotFoundError, cause
-from edged.live.accounts import Accounts, Alert, FileAccount
+from edged.live.accounts import Accounts, Alert, Analysed, FileAccount
 from edged.live.bulletin import Bulletin
 from edged.live.calling_pass import CallingPass
+from edged.live.run_analysis import RunAnalysis
+from edged.report.coverage import coverage, coverage_sketch
 from edged.report.document import make_report, write_report
 
 
@@ -27,11 +29,44 @@ def files_of(run_id: int, accounts: Accounts) -> list[FileAccount]:
     ]
 
 
+def samples_of(run_id: int, accounts: Accounts) -> dict[str, Any]:
+    """The run's analysis and samples. A sample's `coverage` is its depth along the reference."""
+    analysed = accounts.analysed.get(run_id) or Analysed(RunAnalysis(), {}, None)
+    analysis, found = analysed.analysis, analysed.assessment or {}
+    return {
+        "analysis": analysis.describe(),
+        "goal": found.get("goal"),
+        "warnings": found.get("warnings", []),
+        "samples": [
+            sample
+            | {
+                "coverage": coverage_sketch(
+                    analysed.samples.get(sample["name"], b""), analysis.targets
+                )
+            }
+            for sample in found.get("samples", ())
+        ],
+    }
+
+
+def coverage_of(run_id: int, name: str, accounts: Accounts) -> dict[str, Any]:
+    analysed = accounts.analysed.get(run_id)
+    if not analysed or name not in analysed.samples | analysed.analysis.roster:
+        raise NotFoundError(f"The run has no sample {name!r}.")
+    return coverage(analysed.samples.get(name, b""), analysed.analysis.targets)
+
+
 def report_of(
     run: Mapping[str, Any], accounts: Accounts, board_is_simulated: bool
 ) -> dict[str, Any]:
     statistics = accounts.statistics.get(run["id"], b"")
-    return make_report(run, statistics, files_of(run["id"], accounts), board_is_simulated)
+    return make_report(
+        run,
+        statistics,
+        files_of(run["id"], accounts),
+        board_is_simulated,
+        samples_of(run["id"], accounts),
+    )
 
 
 def write_due_report(calling_pass: CallingPass, bulletin: Bulletin, ending: bool) -> bool:
@@ -51,7 +86,7 @@ def write_due_report(calling_pass: CallingPass, bulletin: Bulletin, ending: bool
         # A run without a final summary is over once it has been silent for long.
         seems_over = not described["live"] and described["state"] in ("idle", "missing files")
         if ending or described["state"] == "finished" or (seems_over and calling_pass.has_seen_all):
-            folder = calling_pass.storage.folder.root / run.record.folder
+            folder = calling_pass.storage.folder.root / run.record.output_folder
             try:
                 calling_pass.storage.folder.confirm(session.publisher.marker)
                 if folder.is_dir():  # else the user has removed the run

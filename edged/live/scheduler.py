@@ -6,12 +6,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from edged.core.errors import DamagedInputError, DeviceError
+from edged.core.errors import DamagedInputError, DeviceError, ModelError, UsageError
+from edged.core.types import RunInfo
 from edged.live.crew import Crew
 from edged.live.indexing import Indexing
 from edged.live.inventory import Inventory
 from edged.live.ledger import OutputSet
 from edged.live.messages import Called, Died, Failed, Listed, ListReads, Progress, Survey, Surveyed
+from edged.live.run_analysis import RunAnalysis
 from edged.live.run_models import RunModels
 from edged.live.station import Station
 from edged.live.task_room import TaskRoom
@@ -43,11 +45,12 @@ class Scheduler:
         throughput: Throughput,
         accepts: Callable[[Run], bool],
         guard: Callable[[Callable[[], None]], None],
+        analysis_for: Callable[[RunInfo], RunAnalysis] = lambda run: RunAnalysis(),
     ) -> None:
         self._ledger, self._inventory = ledger, inventory
         self._indexing, self._crew, self._models = indexing, crew, models
         self._throughput, self._accepts = throughput, accepts
-        self._guard = guard
+        self._guard, self._analysis_for = guard, analysis_for
         self.retired = False  # its session is over, and answers to it are ignored
         self._turns = itertools.count(1)
         self._listed_last = False
@@ -73,7 +76,7 @@ class Scheduler:
 
     def has_work(self, run: Run) -> bool:
         workable = (part.file.workable and not part.blocked for part in run.queue)
-        return any(workable) and self._accepts(run)
+        return not run.held and (run.record.is_redoing or (any(workable) and self._accepts(run)))
 
     def _answer(self, handle: Callable[..., None], *context: object) -> Callable[[object], None]:
         return lambda reply: None if self.retired else self._guard(lambda: handle(*context, reply))
@@ -90,7 +93,15 @@ class Scheduler:
         return found
 
     def _model_for(self, part: Part, now: float) -> Model | None:
-        choice = self._models.choose(part.record.info, now, part.run.record.model)
+        run = part.run
+        if run.analysis is None:
+            self._inventory.set_analysis(run, self._analysis_for(part.record.info))
+        assert run.analysis
+        if now < run.retry_at:
+            return None
+        choice = self._models.choose(
+            part.record.info, now, run.record.model, run.analysis.modified_bases
+        )
         error = self._crew.load(choice).error if isinstance(choice, Model) else choice
         if part.blocked != (blocked := str(error or "")):
             part.blocked = blocked
@@ -174,7 +185,9 @@ class Scheduler:
             if unit.entries:
                 self._running.add(unit)
                 answer = self._answer(self._answered, unit, model, station, now)
-                self._crew.call(part.file.record.path, unit.entries, model, answer)
+                published = self._ledger.published_parts(entry.read_id for entry in unit.entries)
+                path = part.file.record.path
+                self._crew.call(path, unit.entries, model, answer, part.run, published)
             else:
                 unit.result = Called(0)
                 self._commit(part)
@@ -232,12 +245,15 @@ class Scheduler:
         if isinstance(reply, Called):
             seconds = time.monotonic() - started
             self._throughput.learn(model, unit.reported_samples, seconds, station.device.name)
-            unit.result, part.blame, part.file.crashing_reads = reply, 0, 0
+            unit.result, part.blame, part.file.crashing_reads, part.run.held = reply, 0, 0, ""
             self._commit(part)
         elif isinstance(reply, Died):
             self._blame_unit(unit, reply)
         elif isinstance(reply, Failed) and isinstance(reply.error, DeviceError):
             self._inventory.rewind(part.file)
+        elif isinstance(reply, Failed) and isinstance(reply.error, UsageError | ModelError):
+            self._inventory.rewind(part.file)  # the run's analysis is at fault, and no read
+            self._inventory.hold(part.run, str(reply.error))
         elif isinstance(reply, Failed):
             # Usually a rename under our feet. If it goes on, it is a bad sector.
             self._blame_unit(

@@ -7,6 +7,7 @@ from edged.live import pacing
 from edged.live.inventory import Inventory
 from edged.live.ledger import OutputSet
 from edged.live.publisher import FULL_BATCH_BYTES, Publisher
+from edged.live.run_analysis import RunAnalysis
 from edged.live.scheduler import Scheduler
 from edged.live.tracked import Run
 
@@ -31,6 +32,17 @@ class Session:
                 if everything or self._is_due(run, stream, now):
                     self._flush(run, stream, now)
 
+    def reanalyse(self, run: Run, analysis: RunAnalysis, now: float) -> None:
+        """Goals alone change in place. Anything else begins a generation, once there are calls."""
+        assert self.publisher
+        if run.analysis and analysis.plan != run.analysis.plan:
+            for stream in list(run.staged):
+                self._flush(run, stream, now)
+            self.inventory.begin_generation(run, analysis)
+        else:
+            self.inventory.set_analysis(run, analysis)
+            self.publisher.note_analysis(run.record, analysis)
+
     def _is_due(self, run: Run, stream: str, now: float) -> bool:
         # A stream's first batch since the start goes at once, with whatever a crash left staged.
         waited_seconds = now - run.published_at.get(stream, -math.inf)
@@ -43,13 +55,17 @@ class Session:
         ):
             return resting or waited_seconds >= pacing.LIVE_INTERVAL_SECONDS
         yields = {"pass": record.pass_reads, "fail": record.reads - record.pass_reads}
+        formats = len(
+            {*self._settings.formats, *["bam"] * bool(run.analysis and run.analysis.needs_bam)}
+        )
         return waited_seconds >= pacing.interval_seconds(
-            stream, yields, len(self._settings.formats)
+            stream, run.stream_reads if "/" in stream else yields, formats
         )
 
     def _flush(self, run: Run, stream: str, now: float) -> None:
         while self.publisher and stream in run.staged:
             run.record = self.publisher.publish(run.record, stream)
-            run.staged = self._ledger.staged(run.record.id)
+            del run.staged[stream]
+            run.staged |= self._ledger.staged(run.record.id, stream)
             run.published_at[stream] = now
             self.inventory.revision += 1

@@ -14,7 +14,18 @@ from edged.core.devices import Device
 from edged.core.errors import DeviceError, EdgedError
 from edged.core.settings import Settings
 from edged.live.child import Child, Post
-from edged.live.messages import Called, CallReads, Died, Failed, Prepare, Prepared, Progress, Unload
+from edged.live.messages import (
+    INDEXING_SECONDS,
+    Called,
+    CallReads,
+    Died,
+    Failed,
+    Packing,
+    Prepare,
+    Prepared,
+    Progress,
+    Unload,
+)
 from edged.networks.store import Model
 from edged.pipeline.tunings import KINDS
 from edged.reads.signal_file import Entry
@@ -47,6 +58,7 @@ class _Task:
     answer: Callable[[object], None]
     heard_at: float
     model: Model
+    is_indexing: bool = False
 
 
 class Station:
@@ -115,15 +127,25 @@ class Station:
             self.worker.send(self.preparation(model, options))
 
     def call(
-        self, path: Path, entries: list[Entry], model: Model, answer: Callable[[object], None]
+        self,
+        path: Path,
+        entries: list[Entry],
+        model: Model,
+        answer: Callable[[object], None],
+        packing: Packing | None = None,
+        published_parts: dict[str, set[str]] | None = None,
     ) -> None:
         assert self.worker
         number = next(self._task_numbers)
         self.tasks[number] = _Task(answer, time.monotonic(), model)
-        self.worker.send(CallReads(number, path, entries, model, self._settings.publishing))
+        extras = (packing, self._settings.analysis.keep_calls, published_parts or {})
+        self.worker.send(
+            CallReads(number, path, entries, model, self._settings.publishing, *extras)
+        )
 
     def supervise(self, now: float) -> None:
         timeout = self._settings.basecalling.worker_timeout_seconds
+        timeout += INDEXING_SECONDS * any(task.is_indexing for task in self.tasks.values())
         if self.worker is None:
             if now >= self._start_worker_at:
                 variables = self.device.variables
@@ -169,8 +191,11 @@ class Station:
             log.info("%s (%s)", message.description, self.device.name)
         elif isinstance(message, Progress):
             self.samples += message.samples
-            self.tasks[message.task].heard_at = time.monotonic()
-            self.tasks[message.task].answer(message)
+            task = self.tasks[message.task]
+            for each in self.tasks.values() if task.is_indexing else [task]:  # it held them all up
+                each.heard_at = time.monotonic()
+            task.is_indexing = message.is_indexing
+            task.answer(message)
         elif isinstance(message, Called):
             self.failures = 0
             self.tasks.pop(message.task).answer(message)

@@ -98,8 +98,10 @@ class Storage:
         for run in output_set.load(RunRecord):
             publisher.recover(run)
             if run.reads and not output_set.statistics(run.id)[0]:
-                statistics = recount(output_set, self.folder.root, run, self._alive)
-                output_set.save_statistics(run.id, statistics)
+                statistics, samples = recount(output_set, self.folder.root, run, self._alive)
+                with ledger.transaction():
+                    output_set.save_statistics(run.id, statistics)
+                    output_set.save_samples(run.id, samples)
         return output_set, publisher
 
     def _create_folder(self) -> None:

@@ -1,16 +1,18 @@
 """Runs, files and their parts in memory: a ledger record, and what need not outlive the daemon."""
 
 import math
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from edged.core.settings import Publishing
 from edged.core.text import counted, natural_order
 from edged.live.final_summary import FinalSummary
 from edged.live.inflow import Inflow
 from edged.live.ledger import Staged
-from edged.live.messages import Called
+from edged.live.messages import Called, Packing
 from edged.live.records import FileRecord, PartRecord, RunRecord
+from edged.live.run_analysis import RunAnalysis
 from edged.live.watcher import Sighting
 from edged.reads.signal_file import Entry
 
@@ -55,6 +57,12 @@ class Run:
     ending: FinalSummary | None = None
     statistics: bytes = b""  # as stored, which is a tenth of the size
     reported: str = ""  # the state and the reads that its last report shows
+    analysis: RunAnalysis | None = None  # None until its signal is seen
+    samples: dict[str, bytes] = field(default_factory=dict)  # as stored; replaced, never changed
+    assessed: tuple[object, dict[str, Any]] | None = None  # the last assessment, and of what
+    stream_reads: Counter[str] = field(default_factory=Counter)  # since the start
+    held: str = ""  # why its analysis cannot be done
+    retry_at: float = 0.0
 
     def is_live(self, now: float) -> bool:
         return self.ending is None and now - self.last_arrival_at < _LIVE_SECONDS
@@ -65,6 +73,13 @@ class Run:
     @property
     def name(self) -> str:
         return self.record.stem
+
+
+def packing_for(run: Run, publishing: Publishing) -> Packing:
+    analysis = run.analysis or RunAnalysis()
+    if analysis.needs_bam:  # only BAM can hold alignments and modified bases
+        publishing = publishing.model_copy(update={"formats": (*publishing.formats, "bam")})
+    return Packing(publishing, analysis.plan, analysis.modified_bases, not analysis.is_plain)
 
 
 @dataclass(eq=False)

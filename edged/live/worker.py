@@ -5,15 +5,19 @@ import threading
 import time
 import traceback
 
+from edged.analysis.modifications import ModificationCaller
 from edged.basecall.caller import Basecaller
+from edged.basecall.providers import CPU
 from edged.core.errors import DamagedInputError, EdgedError
-from edged.core.types import Call, Read
+from edged.core.types import Call, Read, Skip
+from edged.live.analyst import analysed_parcels, analyser_for
 from edged.live.builder import prepare
 from edged.live.child import Parent
 from edged.live.indexer import IDLE_SECONDS
-from edged.live.messages import Called, CallReads, Failed, Prepare, Progress, Unload
-from edged.live.parcels import pack
-from edged.networks.store import Model
+from edged.live.messages import Called, CallReads, Failed, Packing, Prepare, Progress, Unload
+from edged.networks.modification_choice import choose_modification_models
+from edged.networks.store import Model, ModelStore
+from edged.pipeline.stages import call_reads
 from edged.reads.open_files import OpenFiles
 
 _REPORT_SECONDS = 0.25
@@ -23,6 +27,9 @@ class Worker:
     def __init__(self, parent: Parent) -> None:
         self._parent = parent
         self._basecallers: dict[Model, Basecaller] = {}
+        self._loaded: dict[Model, Prepare] = {}
+        self._modifiers: dict[tuple[Model, tuple[str, ...]], ModificationCaller] = {}
+        self._modifiers_lock = threading.Lock()
         self._files = OpenFiles()
         self._files_lock = threading.Lock()
 
@@ -32,11 +39,15 @@ class Worker:
         except EdgedError as error:
             self._parent.send(Failed(error, model=request.model))
             return
-        self._basecallers[request.model] = Basecaller(engine)
+        self._basecallers[request.model], self._loaded[request.model] = Basecaller(engine), request
         self._parent.send(prepared)
 
     def unload(self, model: Model) -> None:
         self._basecallers.pop(model).close()
+        with self._modifiers_lock:
+            self._modifiers = {
+                key: each for key, each in self._modifiers.items() if key[0] != model
+            }
 
     def call(self, request: CallReads) -> None:
         try:
@@ -53,7 +64,13 @@ class Worker:
             self._files.close()
 
     def _call(self, request: CallReads) -> Called:
-        result = Called(request.task)
+        result, packing = Called(request.task), request.packing or Packing(request.publishing)
+        analyser = analyser_for(
+            packing.plan,
+            request.entries[0].run,
+            lambda is_indexing: self._parent.send(Progress(request.task, 0, is_indexing)),
+        )
+        modifier = self._modifier(request.model, packing.modified_bases)
         reads: list[Read] = []
         with self._files_lock:
             file = self._files.get(request.path)
@@ -72,13 +89,32 @@ class Worker:
                 self._parent.send(Progress(request.task, unreported_samples))
                 unreported_samples, reported = 0, time.monotonic()
 
-        outcomes = self._basecallers[request.model].call(reads, report)
-        calls = [outcome for outcome in outcomes if isinstance(outcome, Call)]
+        calls: list[Call] = []
+        outcomes = call_reads(self._basecallers[request.model], reads, modifier, report)
+        for read, outcome in zip(reads, outcomes, strict=True):
+            if isinstance(outcome, Skip):
+                result.skipped += 1
+            elif published := request.published_parts.get(read.read_id):
+                calls += (c for c in outcome if c.parent_id and c.read.read_id not in published)
+            else:
+                calls += outcome
         self._parent.send(Progress(request.task, unreported_samples))
-        result.parcels = pack(calls, request.publishing)
+        result.parcels = analysed_parcels(calls, analyser, packing, request.keep_calls)
+        result.skipped += len(calls) - sum(parcel.reads for parcel in result.parcels)
         result.settled_ids = [read.read_id for read in reads]
-        result.skipped = len(reads) - len(calls)
         return result
+
+    def _modifier(self, model: Model, names: tuple[str, ...]) -> ModificationCaller | None:
+        with self._modifiers_lock:
+            if names and (model, names) not in self._modifiers:
+                loaded, on_cpu = (
+                    self._loaded[model],
+                    self._basecallers[model].engine.provider == CPU,
+                )
+                store, device = ModelStore(loaded.store), "cpu" if on_cpu else loaded.options.device
+                models = choose_modification_models(names, model, store)
+                self._modifiers[model, names] = ModificationCaller(models, store, device)
+            return self._modifiers.get((model, names))
 
 
 def main() -> None:

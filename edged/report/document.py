@@ -24,9 +24,13 @@ _MOST_PROBLEMS = 200
 
 
 def make_report(
-    run: Mapping[str, Any], statistics: bytes, files: Sequence[Any], board_is_simulated: bool
+    run: Mapping[str, Any],
+    statistics: bytes,
+    files: Sequence[Any],
+    board_is_simulated: bool,
+    samples: Mapping[str, Any],
 ) -> dict[str, Any]:
-    """`run` is as the status describes it, and `files` are its FileAccounts."""
+    """`run` and `samples` are as the API describes them, and `files` are FileAccounts."""
     states = Counter(file.state for file in files)
     problems = [file for file in files if file.state != "done"][:_MOST_PROBLEMS]
     return {
@@ -36,6 +40,7 @@ def make_report(
         "board_simulated": board_is_simulated,
         "run": dict(run),
         "statistics": figures(statistics, run["flow_cell_product_code"] or ""),
+        **samples,
         "files": {state: states[state] for state in ("done", "waiting", "damaged")},
         "problems": [
             {"path": printable(file.path), "state": file.state, "reason": printable(file.reason)}
@@ -77,4 +82,6 @@ def _template() -> jinja2.Template:
     )
     environment.filters |= {"scaled": units.scaled, "duration": units.duration}
     source = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
-    return environment.from_string(source, {"policy": POLICY, "frame": plots})
+    return environment.from_string(
+        source, {"policy": POLICY, "frame": plots, "sketch": plots.coverage_outline}
+    )

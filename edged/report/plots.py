@@ -111,3 +111,9 @@ def channel_cells(channels: dict[str, Any]) -> Iterator[tuple[int, int, int]]:
         channels["column"], channels["row"], channels["bases"], strict=True
     ):
         yield column, row, min(_SHADES, math.ceil(_SHADES * bases / full_bases))
+
+
+def coverage_outline(depths: Sequence[float]) -> str:
+    """In a box that is one unit high and as wide as there are depths."""
+    most = max(depths, default=0) or 1
+    return "M0 1" + "".join(f"V{1 - depth / most:.2f}h1" for depth in depths) + "V1z"

@@ -67,7 +67,7 @@ class RunStatistics:
         places = [columns.index(name) for name in _NUMBERS]
         verdict = columns.index("passes_filtering")
         cells = (row.split(b"\t") for row in rows)
-        whole = (row for row in cells if len(row) == len(columns) and row[places[0]].isdigit())
+        whole = (row for row in cells if len(row) >= len(columns) and row[places[0]].isdigit())
         while group := list(itertools.islice(whole, _ROWS_AT_ONCE)):
             streams = np.array([FAIL - (row[verdict].upper() == b"TRUE") for row in group])
             self._add(streams, *(np.array([_number(row[p]) for row in group]) for p in places))

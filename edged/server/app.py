@@ -20,6 +20,7 @@ from edged.server.control_routes import add_control_routes, add_drive_routes
 from edged.server.guard import Guard
 from edged.server.pairing import Pairing
 from edged.server.pairing_routes import add_pairing_routes
+from edged.server.sample_routes import add_analysis_routes, add_sample_routes
 from edged.server.serve import Server
 from edged.server.status_routes import add_board_routes, add_run_routes, add_status_routes
 
@@ -80,10 +81,12 @@ def create_app(
 
     add_status_routes(api, bulletin, status, guard)
     add_run_routes(api, bulletin)
+    add_sample_routes(api, bulletin)
     add_board_routes(api, history)
     if controls and pairing:
         add_control_routes(api, controls, status)
         add_drive_routes(api, controls)
+        add_analysis_routes(api, controls.runs)
         if server:
             add_pairing_routes(api, pairing, server, controls)
 

@@ -2,101 +2,94 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from edged.board.history import RECENT_SECONDS
 from edged.live.choices import Profile, Theme
+from edged.server.sample_schemas import Goal, Samples
+from edged.server.schema_bases import Answer, PathText, Request, Short
 
 MOST_FILES_A_PAGE = 1000
 Level = Literal["good", "neutral", "warning", "error"]
 FileState = Literal["done", "waiting", "damaged"]
-Short = Annotated[str, Field(max_length=200)]
 
 
-class _Model(BaseModel):
-    model_config = ConfigDict(defer_build=True, allow_inf_nan=False, use_attribute_docstrings=True)
-
-
-class _Request(_Model):
-    model_config = ConfigDict(extra="forbid")
-
-
-class FileQuery(_Model):
+class FileQuery(Answer):
     state: FileState | None = None
     offset: int = Field(default=0, ge=0, le=10**9)
     limit: int = Field(default=MOST_FILES_A_PAGE, ge=0, le=MOST_FILES_A_PAGE)
 
 
-class HistoryQuery(_Model):
+class HistoryQuery(Answer):
     since: int = Field(default=0, ge=0, le=10**10)
 
 
-class ChartQuery(_Model):
+class ChartQuery(Answer):
     seconds: int = Field(default=RECENT_SECONDS, ge=60, le=7 * 86_400)
 
 
-class ChoiceChange(_Request):
+class ChoiceChange(Request):
     """Only the fields that are given change."""
 
     paused: bool = False
     profile: Profile = "balanced"
-    model: Annotated[str, Field(max_length=4096)] = "auto"
+    model: PathText = "auto"
     capacity_watt_hours: float | None = Field(default=None, ge=1, le=100_000)
     theme: Theme = "dark"
 
 
-class BatteryLevel(_Request):
+class BatteryLevel(Request):
     percent: float = Field(ge=0, le=100)
 
 
-class ClockChange(_Request):
+class ClockChange(Request):
     epoch_seconds: int = Field(ge=1_700_000_000, lt=4_102_444_800)
 
 
-class ExportRequest(_Request):
+class ExportRequest(Request):
     drive: Short
     with_signal: bool = False
 
 
-class ImportRequest(_Request):
+class ImportRequest(Request):
     drive: Short
-    path: Annotated[str, Field(max_length=4096)]
+    path: PathText
 
 
-class NetworkChange(_Request):
+class NetworkChange(Request):
     enabled: bool
 
 
-class PairingRequest(_Request):
+class PairingRequest(Request):
     code: Short
     name: Annotated[str, Field(max_length=60)] = "A program"
 
 
-class Failure(_Model):
+class Failure(Answer):
     error: str
 
 
-class Done(_Model):
+class Done(Answer):
     message: str
 
 
-class Liveness(_Model):
+class Liveness(Answer):
     state: str
 
 
-class Alert(_Model):
+class Alert(Answer):
     id: str
     level: Literal["info", "warning", "error"]
     message: str
     acknowledged: bool
 
 
-class Alerts(_Model):
+class Alerts(Answer):
     total: int
     alerts: list[Alert]
 
 
-class _Counters(_Model):
+class _Counters(Answer):
     reads: int
     bases: int
     pass_reads: int
@@ -113,6 +106,11 @@ class Run(_Counters):
     name: str
     run_id: str
     folder: str
+    generation: int
+    """1, and one more for each time that its calls were analysed again."""
+    redone_share: float | None
+    may_redo: bool
+    goal: Goal | None
     state: Literal["waiting", "basecalling", "idle", "finished", "missing files"]
     live: bool
     ended: bool
@@ -133,12 +131,12 @@ class Run(_Counters):
     watt_hours_per_gigabase: float | None
 
 
-class Runs(_Model):
+class Runs(Answer):
     runs: list[Run]
     """Those at work first, then the newest."""
 
 
-class _Reads(_Model):
+class _Reads(Answer):
     pass_reads: list[int]
     fail_reads: list[int]
 
@@ -168,7 +166,7 @@ class Qualities(_Reads):
     bin_quality: float
 
 
-class Channels(_Model):
+class Channels(Answer):
     """Each list starts with channel 1."""
 
     flow_cell: str
@@ -182,7 +180,7 @@ class Channels(_Model):
     active: list[bool]
 
 
-class Statistics(_Model):
+class Statistics(Answer):
     reads: int
     seconds: float
     n50_bases: int | None
@@ -197,18 +195,18 @@ class Statistics(_Model):
     channels: Channels
 
 
-class RunDetail(_Model):
+class RunDetail(Answer):
     run: Run
     statistics: Statistics
 
 
-class FileCounts(_Model):
+class FileCounts(Answer):
     done: int
     waiting: int
     damaged: int
 
 
-class Problem(_Model):
+class Problem(Answer):
     path: str
     state: FileState
     reason: str
@@ -222,12 +220,12 @@ class File(Problem):
     damaged_reads: int
 
 
-class Files(_Model):
+class Files(Answer):
     total: int
     files: list[File]
 
 
-class Report(RunDetail):
+class Report(RunDetail, Samples):
     format: int
     version: str
     made: str
@@ -236,7 +234,7 @@ class Report(RunDetail):
     problems: list[Problem]
 
 
-class Battery(_Model):
+class Battery(Answer):
     percent: float
     discharging: bool
     counted: bool
@@ -247,7 +245,7 @@ class Battery(_Model):
     outlasts_work: bool | None
 
 
-class Board(_Model):
+class Board(Answer):
     source: str
     model: str | None
     simulated: bool
@@ -270,7 +268,7 @@ class Board(_Model):
     battery: Battery | None
 
 
-class Governor(_Model):
+class Governor(Answer):
     profile: Profile
     pace: float
     action: str
@@ -278,7 +276,7 @@ class Governor(_Model):
     reason: str
 
 
-class Verdict(_Model):
+class Verdict(Answer):
     verdict: str
     level: Level
     reason: str
@@ -291,7 +289,7 @@ class Progress(Verdict):
     capacity_samples_per_second: float | None
 
 
-class Disk(_Model):
+class Disk(Answer):
     """Of the disks in use, the one that will be full first."""
 
     folder: str
@@ -300,7 +298,7 @@ class Disk(_Model):
     hours_left: float | None
 
 
-class Choices(_Model):
+class Choices(Answer):
     paused: bool
     profile: Profile
     model: str
@@ -309,7 +307,7 @@ class Choices(_Model):
     network: bool
 
 
-class Job(_Model):
+class Job(Answer):
     id: int
     kind: Literal["export", "import"]
     drive: str
@@ -319,7 +317,7 @@ class Job(_Model):
     total_bytes: int | None
 
 
-class Device(_Model):
+class Device(Answer):
     name: str
     provider: str | None
     state: Literal["starting", "idle", "busy", "lost"]
@@ -327,13 +325,13 @@ class Device(_Model):
     """Called since edged started."""
 
 
-class SecondPass(_Model):
+class SecondPass(Answer):
     output: str
     reads: int
     working: bool
 
 
-class Demo(_Model):
+class Demo(Answer):
     reads: int
     identity: float | None
 
@@ -368,7 +366,7 @@ class Status(_Counters):
     demo: Demo | None = None
 
 
-class _Moment(_Model):
+class _Moment(Answer):
     seconds: float
     """Counted while edged runs."""
     clock: int
@@ -387,13 +385,13 @@ class Decision(_Moment):
     reason: str
 
 
-class History(_Model):
+class History(Answer):
     seconds: int
     points: list[Point]
     decisions: list[Decision]
 
 
-class Chart(_Model):
+class Chart(Answer):
     """Means, oldest first. The last bin ends at `seconds`."""
 
     seconds: int
@@ -406,22 +404,22 @@ class Chart(_Model):
     decisions: list[Decision]
 
 
-class Check(_Model):
+class Check(Answer):
     name: str
     level: Level
     text: str
 
 
-class Setup(_Model):
+class Setup(Answer):
     checks: list[Check]
 
 
-class Models(_Model):
+class Models(Answer):
     installed: list[str]
     choices: list[str]
 
 
-class Drive(_Model):
+class Drive(Answer):
     name: str
     label: str
     size_bytes: int
@@ -429,44 +427,44 @@ class Drive(_Model):
     free_bytes: int | None
 
 
-class Drives(_Model):
+class Drives(Answer):
     drives: list[Drive]
 
 
-class Paths(_Model):
+class Paths(Answer):
     paths: list[str]
 
 
-class Session(_Model):
+class Session(Answer):
     on_board: bool
     paired: bool
 
 
-class Client(_Model):
+class Client(Answer):
     id: str
     name: str
     paired_clock: int
 
 
-class Network(_Model):
+class Network(Answer):
     enabled: bool
     fixed: bool
     """By the setting `host`, so that it cannot be switched off here."""
     clients: list[Client]
 
 
-class Link(_Model):
+class Link(Answer):
     interface: str
     url: str
     qr_rows: list[str]
     """A 1 for each dark module."""
 
 
-class Invitation(_Model):
+class Invitation(Answer):
     code: str
     seconds: int
     links: list[Link]
 
 
-class Token(_Model):
+class Token(Answer):
     token: str

@@ -3,8 +3,10 @@
 import itertools
 import uuid
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edged.core.types import SIMULATED_FLOW_CELL, SIMULATED_KIT, Read, RunInfo
 from edged.simulate import signal
@@ -12,6 +14,12 @@ from edged.simulate import signal
 _CALIBRATION_OFFSET = 10.0
 _CALIBRATION_SCALE = 0.18
 _LEAST_BASES = 100
+
+
+class Strand(NamedTuple):
+    bases: NDArray[np.uint8]
+    truth: str  # what a perfect call holds once it is trimmed
+    methylated: NDArray[np.bool_] | None = None
 
 
 class Library:
@@ -36,11 +44,10 @@ class Library:
     def reads(self, count: int | None = None) -> Iterator[Read]:
         """Without end, if no count is given."""
         for number in itertools.islice(itertools.count(1), count):
-            length = max(_LEAST_BASES, int(self._random.gamma(3, self._mean_bases / 3)))
-            bases = signal.random_bases(length, self._random)
-            picoamps = signal.squiggle(bases, self._random).picoamps
+            strand = self._strand()
+            picoamps = signal.squiggle(strand.bases, self._random, strand.methylated).picoamps
             read_id = self._uuid()
-            self.truth[read_id] = signal.spell(bases)
+            self.truth[read_id] = strand.truth
             yield Read(
                 read_id=read_id,
                 signal=np.rint(picoamps / _CALIBRATION_SCALE - _CALIBRATION_OFFSET).astype(
@@ -55,6 +62,11 @@ class Library:
                 start_sample=number * signal.SAMPLE_RATE_HERTZ,
                 end_reason="signal_positive",
             )
+
+    def _strand(self) -> Strand:
+        length = max(_LEAST_BASES, int(self._random.gamma(3, self._mean_bases / 3)))
+        bases = signal.random_bases(length, self._random)
+        return Strand(bases, signal.spell(bases))
 
     def _uuid(self) -> str:
         return str(uuid.UUID(bytes=self._random.bytes(16), version=4))

@@ -43,6 +43,7 @@ def test_a_ledger_of_format_1_opens_whole_and_gains_its_plots(released, tmp_path
     audit(released / "output", {call.read.read_id for call in CALLS}, desk.finish())
     fresh.finish()
     assert plotted(desk) == plotted(fresh)
+    assert [each.part.run.record.stored_bytes > 0 for each in (desk, fresh)] == [False, True]
     with closing(sqlite3.connect(released / "state/ledger.sqlite")) as ledger:
         assert ledger.execute("PRAGMA user_version").fetchone() == (LEDGER_FORMAT,)
 

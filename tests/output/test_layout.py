@@ -31,6 +31,14 @@ def test_names_from_any_metadata_stay_in_place_and_parse_back(a, b, c, number, k
     assert BatchName.parse(name.name) == BatchName.parse_hidden(name.hidden_path(Path())) == name
 
 
+@given(st.from_regex("[A-Za-z0-9_-]{1,40}", fullmatch=True) | st.sampled_from(["pass", "a_fail_1"]))
+def test_a_barcodes_files_are_in_its_folder_and_parse_back(alias):
+    name = BatchName("FA1_p_a", f"pass/{alias}", 3, "bam")
+    assert name.path(Path("/run")) == Path(f"/run/bam_pass/{alias}/FA1_pass_{alias}_p_a_3.bam")
+    assert BatchName.parse(name.name) == BatchName.parse_hidden(name.hidden_path(Path())) == name
+    assert name.run_folder(name.path(Path("/run"))) == Path("/run")
+
+
 def test_minknows_thresholds():
     assert [pass_quality(f"dna_r9_{tier}@v1") for tier in ("fast", "hac", "sup", "x")] == [
         8,

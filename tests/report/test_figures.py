@@ -2,6 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edged.live.accounts import Accounts
+from edged.live.reports import samples_of
 from edged.report.document import as_html, make_report
 from edged.report.figures import figures
 from edged.report.flow_cells import FLONGLE, MINION, PROMETHION
@@ -77,7 +79,7 @@ CELL = st.sampled_from(["", "nan", "inf", "-1", "0", "7", "1e300", "999999999999
 )
 def test_rows_with_odd_or_missing_cells_still_count_and_make_a_report(rows):
     run = dict.fromkeys(Run.model_fields, 0) | {"name": "a", "state": "idle"}
-    report = make_report(run, tallied(rows), [], False)
+    report = make_report(run, tallied(rows), [], False, samples_of(0, Accounts()))
     assert report["statistics"]["reads"] == sum(row[1] != "x" for row in rows)
     assert b"nan" not in as_html(report)
 

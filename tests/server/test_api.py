@@ -82,7 +82,9 @@ def test_the_document_lists_exactly_the_routes(tmp_path):
 def test_every_route_answers_as_the_document_says(field):
     arrive(field.watch / "a.pod5", simulated(5))
     (field.watch / "broken.pod5").write_text("not signal")
-    ask = Client(field.start("--host", ELSEWHERE).url)
+    ask = Client(
+        field.start("--host", ELSEWHERE, "--kit-name", "SQK-NBD114-24", "--goal-megabases", 1).url
+    )
     document = ask("GET openapi.json")
     for schema in document["components"]["schemas"].values():
         schema["additionalProperties"] = False  # so that no field goes undescribed
@@ -103,7 +105,16 @@ def test_every_route_answers_as_the_document_says(field):
             "runs",
         ),
         *("runs/1", "runs/1/report.json", "runs/1/report.html", "board/history", "board/chart"),
-        *("models", "drives", "network", "/healthz", "/metrics"),
+        *(
+            "kits",
+            "runs/1/samples",
+            "runs/1/samples/unclassified",
+            "models",
+            "drives",
+            "network",
+            "/healthz",
+            "/metrics",
+        ),
     ):
         ask(f"GET {route}")
 
@@ -112,6 +123,8 @@ def test_every_route_answers_as_the_document_says(field):
     (broken,), (done,) = (ask(f"GET files?state={state}")["files"] for state in ("damaged", "done"))
     ask(f"POST files/{broken['id']}/retry")
     assert "nothing to try" in ask(f"POST files/{done['id']}/retry", expect=409)
+    assert ask("POST runs/1/find-files", {"kind": "reference"})["paths"] == []
+    ask("PATCH runs/1/analysis", {"goal_megabases": 2})
     ask("POST battery", {"percent": 80})
     ask("POST clock", {"epoch_seconds": 1_800_000_000})
     assert ask("POST drives/sda1/find-models")["paths"] == ["holiday.zip", "models/field_fast@v2"]
@@ -142,6 +155,9 @@ def test_every_route_answers_as_the_document_says(field):
         ("PATCH choices", b"[" * 60_000, 400, "not valid JSON"),
         ("POST models/import", {"drive": "sda1", "path": "../../etc"}, 404, "no model at"),
         ("POST runs/1/export", {"drive": "../sda1"}, 404, "no USB drive"),
+        ("PATCH runs/1/analysis", {"kit": "SQK-NBD14-24"}, 400, "Did you mean"),
+        ("PATCH runs/1/analysis", {"goal_depth": 5}, 400, "needs a reference"),
+        ("PATCH runs/1/analysis", {"regions": {"drive": None, "path": "/etc/hosts"}}, 404, "Pick"),
         ("PUT network", {"enabled": False}, 409, "setting `host`"),
     ):
         assert message in ask(request, body, status)

@@ -13,7 +13,7 @@ export function dialog(title, view, className = "") {
   closeDialog();
   return new Promise((resolve) => {
     current = { title, view, className, resolve };
-    change({ toast: null });
+    change({ toast: state.toast?.level === "error" ? state.toast : null });
   });
 }
 

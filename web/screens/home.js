@@ -6,6 +6,7 @@ import { sparkline } from "../parts/chart.js";
 import { levelIcon } from "../parts/icons.js";
 import { meter } from "../parts/widgets.js";
 import { every, fetched } from "../state.js";
+import { goalOutlook, goalStrip } from "./samples.js";
 import { firstStart } from "./setup.js";
 
 const { capital, duration, fixed, joined, scaled } = format;
@@ -16,8 +17,21 @@ export function home(status) {
   const runs = active.length ? active : status.runs.slice(0, 1);
   return {
     title: runs.map(format.runTitle).join(" + "),
-    body: h("div.answers", {}, pace(status), data(status, runs), health(status), endurance(status)),
+    body: [
+      goal(runs),
+      h("div.answers", { key: "answers" }, pace(status), data(status, runs), health(status), endurance(status)),
+    ],
   };
+}
+
+/** Of several runs, one that needs the user goes first, and is named. */
+function goal(runs) {
+  const urgency = (run) => ["met", "short", "on course", "early"].indexOf(run.goal.state);
+  const [run] = runs.filter((run) => run.goal).sort((a, b) => urgency(a) - urgency(b));
+  if (!run) return null;
+  const [level, headline, detail] = goalOutlook(run);
+  const named = runs.length > 1 ? `${format.runTitle(run)}: ${headline}` : headline;
+  return goalStrip("a", { href: `#/samples/${run.id}` }, [level, named, detail]);
 }
 
 const card = (id, screen, level, title, ...content) =>

@@ -28,20 +28,32 @@ export const pickRun = (title, chosenId) =>
     chosen: run.id === chosenId,
   })), "There is no run yet.");
 
+/** The run in the address, or else the first. Only the first few have a `brief` in the status. */
+export function chosenRun(status, wanted) {
+  const id = Number(wanted) || status.runs[0].id;
+  const brief = status.runs.find((run) => run.id === id);
+  const isChanging = brief?.live || brief?.state === "basecalling";
+  return { id, brief, version: isChanging ? every(3) : `${brief?.reads} ${every(30)}` };
+}
+
+export function runPicker(screen, id, run) {
+  const choose = async () => {
+    const other = await pickRun("Runs", id);
+    if (other) location.hash = `#/${screen}/${other}`;
+  };
+  const name = h("span", {}, run ? format.runTitle(run) : "Choose a run");
+  return button([name, icon("down")], choose, { id: "run-picker" });
+}
+
 export function run(status, wanted) {
   if (!status.runs.length) {
     return { title: "Run", body: empty("run", "No run yet", h("p", {}, "Plots appear with the first reads.")) };
   }
-  const id = Number(wanted) || status.runs[0].id;
-  const brief = status.runs.find((run) => run.id === id);
-  const detail = fetched(`runs/${id}`, brief?.live || brief?.backlog_samples ? every(3) : `${brief?.reads} ${every(30)}`);
+  const { id, brief, version } = chosenRun(status, wanted);
+  const detail = fetched(`runs/${id}`, version);
   const shown = brief ?? detail?.run;
-  const choose = async () => {
-    const other = await pickRun("Runs", id);
-    if (other) location.hash = `#/run/${other}`;
-  };
   return {
-    title: button([h("span", {}, shown ? format.runTitle(shown) : "Choose a run"), icon("down")], choose, { id: "run-picker" }),
+    title: runPicker("run", id, shown),
     tools: shown && [
       button("Report", () => showReport(shown), {}, "files"),
       button("Export", () => exportRun(id), {}, "export"),
