@@ -76,7 +76,7 @@ def take_accounts(inventory: Inventory | None, now: float) -> Accounts:
             accounts.analysed[run.record.id] = Analysed(analysis, run.samples, found)
             description["goal"] = found and found["goal"]
             for warning in filter(None, (analysis.notice, *(found["warnings"] if found else ()))):
-                accounts.alerts.append(Alert("warning", f"Run {run.name}: {warning}"))
+                accounts.alerts.append(Alert("warning", f"{warning} (Run {run.name})"))
         blocked = (part.blocked for part in run.queue if part.blocked and part.file.sighting)
         for reason in dict.fromkeys(filter(None, (*blocked, run.held))):
             accounts.alerts.append(Alert("warning", f"Run {run.name} is waiting. {reason}"))

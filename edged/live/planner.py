@@ -44,7 +44,7 @@ class Planner:
         try:
             return _resolved(defaults, run)
         except UsageError as error:
-            notice = f"Its sample sheet is not used, until you choose one under Samples. {error}"
+            notice = f"The sample sheet is not used, until you choose one under Samples. {error}"
             notice = self._in_own_words(notice)
             changes = {"plan": replace(defaults.plan, sample_sheet=None), "notice": notice}
             try:

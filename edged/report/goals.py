@@ -82,7 +82,7 @@ def assess(
     least_reads = _STRAY_SHARE * max(reads.values(), default=0)
     future = Yield.from_timeline(figures, goals.run_hours)
     samples = []
-    for name in sorted(counts, key=lambda name: (name == UNCLASSIFIED, natural_order(name))):
+    for name in sorted(counts, key=natural_order):
         barcode, kind = roster.get(
             name, (None if name in (WHOLE_RUN, UNCLASSIFIED) else name, "na")
         )
@@ -98,6 +98,7 @@ def assess(
             | {"breadth": progress.breadth, "progress": progress.share if state else None}
             | {"state": state, "seconds_left": seconds}
         )
+    samples.sort(key=lambda sample: ("sample", "blank", "other").index(sample["role"]))
     return {"goal": _verdict(samples, goals), "samples": samples, "warnings": _warnings(samples)}
 
 
