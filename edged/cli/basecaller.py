@@ -74,7 +74,7 @@ def basecaller(
     modified_bases_models: analysis_arguments.ModifiedBasesModels = None,
     # An option takes one value here, so Dorado's `--modified-bases 5mCG 6mA` leaves the rest over.
     more_names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME]...", help="More for --modified-bases.")
+        list[str] | None, typer.Argument(metavar="name", help="More for --modified-bases.")
     ] = None,
 ) -> None:
     """Call finished files, with Dorado's flags. Writes BAM to standard output."""

@@ -93,7 +93,7 @@ class Journal:
         return paths
 
     def close(self) -> None:
-        if self._is_published or not self.pieces or (not self.path.exists() and not self._name):
+        if self._is_published or not self.pieces:
             self._notes.unlink(missing_ok=True)
             self._parts.remove()
         self._file.close()
