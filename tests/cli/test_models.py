@@ -10,6 +10,10 @@ import pytest
 
 from edged.core.locations import bundled
 from edged.networks.catalogue import load_catalogue
+from edged.networks.modification_catalogue import (
+    DEMO_MODIFICATION_MODEL,
+    official_modification_models,
+)
 from tests.support import REAL_MODEL_NAME, edged
 
 NAME = "dna_r10.4.1_e8.2_400bps_fast@v5.2.0"
@@ -80,3 +84,13 @@ def test_an_imported_model_serves_its_tier_without_pytorch(data, real_model, tmp
     edged("models", "import", real_model)
     assert installed() == {REAL_MODEL_NAME: "R9.4.1 DNA"}
     assert edged("basecaller", "fast", reads, "--emit-fastq").stdout.count(b"\n") == 8
+
+
+def test_modified_base_models_are_fetched_imported_and_listed(mirror, tmp_path):
+    name = "dna_r10.4.1_e8.2_400bps_hac@v5.2.0_6mA@v1"
+    shutil.copytree(bundled("models") / DEMO_MODIFICATION_MODEL, tmp_path / name)
+    archive = shutil.make_archive(tmp_path / name, "zip", tmp_path, name)
+    refusal = edged("models", "fetch", name, "--url", mirror, expect=1).stderr
+    assert f"not {official_modification_models()[name]}" in refusal
+    edged("models", "import", archive)
+    assert installed() == {name: "R10.4.1 DNA at 5 kHz"}
