@@ -46,7 +46,7 @@ class Molecule:
         columns = np.array(list("".join(int(count) * kind for count, kind in runs)))
         methylated = np.zeros(len(columns), np.bool_)
         methylated[columns != "I"] = self.methylated
-        return methylated[columns != "D"]
+        return np.compress(columns != "D", methylated)
 
 
 def molecule(

@@ -97,7 +97,7 @@ class Network(nn.Module):
 def kmer_levels() -> NDArray[np.float32]:
     kmers = np.array(list(itertools.product(range(4), repeat=SHAPE.kmer_bases)), np.uint8)
     picoamps = np.array([signal.base_picoamps(kmer)[CONFIG.level_offset] for kmer in kmers])
-    return (picoamps / signal.SPREAD_PICOAMPS).astype(np.float32)
+    return np.asarray(picoamps / signal.SPREAD_PICOAMPS, np.float32)
 
 
 def examples(levels: NDArray[np.float32]) -> list[Tensor]:

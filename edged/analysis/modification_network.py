@@ -48,8 +48,8 @@ class ModificationNetwork:
         chunks = len(signal)
         if self.provider != CPU:
             # A GPU plans anew for every shape, so it gets few of them.
-            size = min(self.batch_chunks, 1 << (chunks - 1).bit_length())
-            signal, kmers = (np.resize(each, (size, *each.shape[1:])) for each in (signal, kmers))
+            repeated = np.arange(min(self.batch_chunks, 1 << (chunks - 1).bit_length())) % chunks
+            signal, kmers = signal[repeated], kmers[repeated]
         try:
             return _run(self._session, signal, kmers)[:chunks]
         except Exception as error:

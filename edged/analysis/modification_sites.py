@@ -139,4 +139,5 @@ def _basecalling_scale(call: Call) -> Scale:
 
 def _repeating(starts: NDArray[np.int64], ends: NDArray[np.int64], size: int) -> NDArray[np.int64]:
     """Each row counts from its start, and starts again whenever it reaches its end."""
-    return starts + np.arange(size) % np.maximum(ends - starts, 1)
+    rows: NDArray[np.int64] = starts + np.arange(size) % np.maximum(ends - starts, 1)
+    return rows

@@ -5,6 +5,8 @@ import itertools
 import json
 import logging
 import tempfile
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -19,9 +21,10 @@ from edged.networks.modification_catalogue import (
     modification_of,
     official_modification_models,
 )
-from edged.networks.store import ModelStore
+from edged.networks.store import Model, ModelStore
 
 _BUILT_IN = "built in, for simulated signal only"
+_EXPERIMENTAL = " (experimental)"
 _MODIFIED_BASES = "modified bases"
 
 app = typer.Typer(
@@ -30,54 +33,62 @@ app = typer.Typer(
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class _Row:
+    name: str
+    chemistry: str
+    tier: str | None
+    state: str
+    kind: str  # basecalling or modified bases
+    experimental: bool = False
+
+
 @app.command("list")
 def list_models(
     models_directory: arguments.ModelsDirectory = None, as_json: arguments.Json = False
 ) -> None:
     """Show the official models for each chemistry, and which models are installed."""
-    store = arguments.open_store(models_directory)
-    unlisted = {model.name: model for model in store.installed()}
-    installed = set(unlisted)
-    groups: dict[str, dict[str, str]] = {}
-    for chemistry in load_catalogue().chemistries:
-        states = groups[chemistry.name] = {
-            model.name: "can be fetched" if model.supported else f"not supported ({model.family})"
-            for model in chemistry.models
-        }
-        for name in sorted(installed):
-            if name in unlisted and (name in states or chemistry.suits(unlisted[name].config)):
-                states[unlisted.pop(name).name] = "installed"
-    groups["Other"] = dict.fromkeys(unlisted, "installed")
-    groups["Other"][DEMO_MODEL] = _BUILT_IN
-    modifiers = _modification_states(store)
-    rows: list[dict[str, str | None]] = []
-    for group, states in groups.items():
-        for name, state in states.items():
-            rows.append(_row(name, group, state, "basecalling"))
-            for own in sorted(each for each in modifiers if modification_of(each, name)):
-                rows.append(_row(own, group, modifiers.pop(own), _MODIFIED_BASES))
-    rows += [_row(name, "Other", state, _MODIFIED_BASES) for name, state in modifiers.items()]
+    rows = list(_rows(arguments.open_store(models_directory)))
     if as_json:
-        print(json.dumps(rows))
+        print(json.dumps([asdict(row) for row in rows]))
         return
-    for chemistry_name, members in itertools.groupby(rows, lambda row: row["chemistry"]):
-        print(chemistry_name)
+    for chemistry, members in itertools.groupby(rows, lambda row: row.chemistry):
+        print(chemistry)
         for row in members:
-            indent = "  " if row["kind"] == _MODIFIED_BASES else ""
-            print(f"  {indent + str(row['name']):52} {row['state']}")
+            name = f"  {row.name}" if row.kind == _MODIFIED_BASES else row.name
+            print(f"  {name:52} {row.state}{_EXPERIMENTAL if row.experimental else ''}")
 
 
-def _modification_states(store: ModelStore) -> dict[str, str]:
-    return {
+def _rows(store: ModelStore) -> Iterator[_Row]:
+    """Each basecalling model is followed by its modified-base models."""
+    installed = store.installed()
+    experimental = {model.name for model in installed if model.config.experimental}
+    modifiers = {
         **dict.fromkeys(official_modification_models(), "can be fetched"),
         **{model.name: "installed" for model in store.installed_modifications()},
         DEMO_MODIFICATION_MODEL: _BUILT_IN,
     }
+    for chemistry, states in _states_by_chemistry(installed).items():
+        for name, state in states.items():
+            yield _Row(name, chemistry, tier_of(name), state, "basecalling", name in experimental)
+            for own in sorted(each for each in modifiers if modification_of(each, name)):
+                yield _Row(own, chemistry, None, modifiers.pop(own), _MODIFIED_BASES)
+    for name, state in modifiers.items():
+        yield _Row(name, "Other", None, state, _MODIFIED_BASES)
 
 
-def _row(name: str, chemistry: str, state: str, kind: str) -> dict[str, str | None]:
-    tier = None if kind == _MODIFIED_BASES else tier_of(name)
-    return {"name": name, "chemistry": chemistry, "tier": tier, "state": state, "kind": kind}
+def _states_by_chemistry(installed: list[Model]) -> dict[str, dict[str, str]]:
+    unlisted = {model.name: model for model in installed}
+    groups: dict[str, dict[str, str]] = {}
+    for chemistry in load_catalogue().chemistries:
+        states = groups[chemistry.name] = {
+            model.name: "can be fetched" for model in chemistry.models
+        }
+        for name, model in sorted(unlisted.items()):
+            if name in states or chemistry.suits(model.config):
+                states[unlisted.pop(name).name] = "installed"
+    groups["Other"] = {**dict.fromkeys(unlisted, "installed"), DEMO_MODEL: _BUILT_IN}
+    return groups
 
 
 @app.command()
@@ -106,13 +117,13 @@ def fetch(
     if not model.supported:
         raise ModelError(
             f"{name} is of the {model.family} family, which edged cannot run. "
-            "Choose a DNA LSTM model from `edged models list`."
+            "Upgrade edged, or choose another from `edged models list`."
         )
     log.info("%s", known.licence)
     with tempfile.TemporaryDirectory() as scratch:
         with progress_bar("Downloading", "B") as show:
             archive = download(model, url or known.download_url, Path(scratch), show)
-        print(f"Installed {store.install_any(archive).name} in {store.root}")
+        _install(store, archive)
 
 
 @app.command("import")
@@ -122,4 +133,10 @@ def import_model(
 ) -> None:
     """Install a model from a folder or zip. Needs no network."""
     store = arguments.open_store(models_directory)
-    print(f"Installed {store.install_any(path).name} in {store.root}")
+    _install(store, path)
+
+
+def _install(store: ModelStore, path: Path) -> None:
+    model = store.install_any(path)
+    remark = _EXPERIMENTAL if isinstance(model, Model) and model.config.experimental else ""
+    print(f"Installed {model.name}{remark} in {store.root}")

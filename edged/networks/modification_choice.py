@@ -28,6 +28,12 @@ def choose_modification_models(
     by_base: dict[str, ModificationModel] = {}
     for name in names:
         chosen = _find(name, model, store)
+        if chosen.config.is_rna != model.config.is_rna:
+            made_for, given = ("RNA", "DNA") if chosen.config.is_rna else ("DNA", "RNA")
+            raise UsageError(
+                f"{chosen.name} is for {made_for}, but {model.name} calls {given}. "
+                "Choose one that `edged models list` shows below the basecalling model."
+            )
         other = by_base.setdefault(chosen.config.base, chosen)
         if other != chosen:
             raise UsageError(

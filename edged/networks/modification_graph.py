@@ -5,39 +5,16 @@ A, C, G, T = 0, 1, 2, 3 and anything else is off the read.
 Out: `probabilities` float32 [batch, answers of a chunk, classes].
 """
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
 from edged.networks.modification_config import ModificationArchitecture
-
-Weights = Mapping[str, NDArray[np.float32]]
-
-
-class _Graph:
-    def __init__(self) -> None:
-        self.nodes: list[NodeProto] = []
-        self.constants: list[TensorProto] = []
-
-    def constant(self, values: Any, data_type: Any = np.float32) -> str:
-        name = f"constant_{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.array(values, data_type, order="C"), name))
-        return name
-
-    def add(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        name = f"{operator}_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
-        return name
-
-    def integers(self, *values: int) -> str:
-        return self.constant(values, np.int64)
+from edged.networks.nodes import Graph, Weights
 
 
 def build_modification_graph(network: ModificationArchitecture, weights: Weights) -> bytes:
-    graph = _Graph()
+    graph = Graph("float32")
     add, integers = graph.add, graph.integers
     kmers = network.chunk_samples // network.samples_a_kmer
 
@@ -85,7 +62,7 @@ def build_modification_graph(network: ModificationArchitecture, weights: Weights
 
 
 def _convolutions(
-    graph: _Graph, x: str, network: ModificationArchitecture, weights: Weights, prefix: str
+    graph: Graph, x: str, network: ModificationArchitecture, weights: Weights, prefix: str
 ) -> str:
     for number, layer in enumerate(network.stacks()[prefix], 1):
         x = graph.add(
@@ -97,12 +74,12 @@ def _convolutions(
             strides=[1, layer.stride],
             pads=[0, network.padding(layer)] * 2,
         )
-        x = graph.add("Tanh", x) if layer.activation == "tanh" else _swish(graph, x)
+        x = graph.add("Tanh", x) if layer.activation == "tanh" else graph.swish(x)
     return x
 
 
 def _lstm(
-    graph: _Graph,
+    graph: Graph,
     x: str,
     network: ModificationArchitecture,
     weights: Weights,
@@ -121,13 +98,8 @@ def _lstm(
         "LSTM", x, *map(graph.constant, parts), hidden_size=network.width, direction=direction
     )
     x = graph.add("Squeeze", x, graph.integers(1))  # the axis of directions
-    return x if network.kind == "conv_lstm_v3" else _swish(graph, x)
+    return x if network.kind == "conv_lstm_v3" else graph.swish(x)
 
 
-def _linear(graph: _Graph, x: str, weights: Weights, prefix: str) -> str:
-    x = graph.add("MatMul", x, graph.constant(weights[f"{prefix}.weight"].T))
-    return graph.add("Add", x, graph.constant(weights[f"{prefix}.bias"]))
-
-
-def _swish(graph: _Graph, x: str) -> str:
-    return graph.add("Mul", x, graph.add("Sigmoid", x))
+def _linear(graph: Graph, x: str, weights: Weights, prefix: str) -> str:
+    return graph.dense(x, weights[f"{prefix}.weight"], weights[f"{prefix}.bias"])

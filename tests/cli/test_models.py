@@ -1,19 +1,24 @@
 import hashlib
 import json
+import re
 import shutil
 import socket
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
+from edged.cli import models
+from edged.core.errors import ModelError
 from edged.core.locations import bundled
 from edged.networks.catalogue import load_catalogue
 from edged.networks.modification_catalogue import (
     DEMO_MODIFICATION_MODEL,
     official_modification_models,
 )
+from tests.networks.families import factorised_config, write_model
 from tests.support import REAL_MODEL_NAME, edged
 
 NAME = "dna_r10.4.1_e8.2_400bps_fast@v5.2.0"
@@ -86,11 +91,22 @@ def test_an_imported_model_serves_its_tier_without_pytorch(data, real_model, tmp
     assert edged("basecaller", "fast", reads, "--emit-fastq").stdout.count(b"\n") == 8
 
 
-def test_modified_base_models_are_fetched_imported_and_listed(mirror, tmp_path):
+def test_modified_base_models_are_checked_imported_and_listed(mirror, tmp_path):
     name = "dna_r10.4.1_e8.2_400bps_hac@v5.2.0_6mA@v1"
     shutil.copytree(bundled("models") / DEMO_MODIFICATION_MODEL, tmp_path / name)
     archive = shutil.make_archive(tmp_path / name, "zip", tmp_path, name)
-    refusal = edged("models", "fetch", name, "--url", mirror, expect=1).stderr
-    assert f"not {official_modification_models()[name]}" in refusal
-    edged("models", "import", archive)
+    with pytest.raises(ModelError, match=f"not {official_modification_models()[name]}"):
+        models.fetch(name, mirror)
+    models.import_model(Path(archive))
     assert installed() == {name: "R10.4.1 DNA at 5 kHz"}
+
+
+def test_only_the_factorised_family_is_marked_experimental(data, tmp_path, capsys):
+    name = "dna_r10.4.1_e8.2_400bps_hac@v6.0.0"
+    write_model(tmp_path / name, factorised_config(data))
+    models.import_model(tmp_path / name)
+    models.list_models()
+    installing, *lines = capsys.readouterr().out.splitlines()
+    assert f"{name} (experimental)" in installing
+    assert [line.split()[0] for line in lines if "experimental" in line] == [name]
+    assert re.search(r"rna004_130bps_sup@v5\.3\.0 +can be fetched", "\n".join(lines))

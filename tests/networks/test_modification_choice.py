@@ -63,6 +63,8 @@ def test_what_is_missing_or_unfit_is_explained(choose, demo_folder, tmp_path):
         choose("5mCG")
     with pytest.raises(ModelError, match="does not describe a modified-base model"):
         choose(str(demo_folder))
+    with pytest.raises(UsageError, match="is for RNA"):
+        choose(str(copied(tmp_path / "rna", "[modbases]", "[modbases]\nreverse_signal = true")))
     (copied(tmp_path / "partial") / "refine_kmer_levels.tensor").unlink()
     with pytest.raises(ModelError, match=r"lacks refine_kmer_levels\.tensor"):
         choose(str(tmp_path / "partial"))
