@@ -36,7 +36,9 @@ const ABSENCES = {
 function navigation(name, status) {
   const links = Object.entries(SCREENS).map(([key, [label]]) => {
     const news = key === "files" && status.new_alerts;
-    return h("a", { href: `#/${key}`, "aria-current": key === name && "page" },
+    return h(
+      "a",
+      { href: `#/${key}`, "aria-current": key === name && "page" },
       icon(key),
       label,
       news > 0 && h("span.count", {}, count(news), h("span.unseen", {}, " new alerts")),
@@ -47,15 +49,26 @@ function navigation(name, status) {
 
 function header(name, status, { title, tools }) {
   const alert = name === "home" && status.new_alerts && status.alerts.find((a) => !a.acknowledged);
-  return h("header", {},
+  return h(
+    "header",
+    {},
     h("h1", { class: alert && "unseen" }, title),
-    alert && h("a.banner", { class: alert.level, href: "#/files" }, icon(alert.level), h("span", {}, alert.message)),
-    (status.simulated || status.board.simulated) && h("span.badge", { id: "simulated" }, "Simulated"),
+    alert &&
+      h(
+        "a.banner",
+        { class: alert.level, href: "#/files" },
+        icon(alert.level),
+        h("span", {}, alert.message),
+      ),
+    (status.simulated || status.board.simulated) &&
+      h("span.badge", { id: "simulated" }, "Simulated"),
     jobChip(status.job),
-    tools ? h("div.tools", {}, tools) : [
-      h("time", {}, clockTime(status.clock)),
-      iconButton(theme() === "dark" ? "sun" : "moon", "Switch the theme", switchTheme),
-    ],
+    tools
+      ? h("div.tools", {}, tools)
+      : [
+          h("time", {}, clockTime(status.clock)),
+          iconButton(theme() === "dark" ? "sun" : "moon", "Switch the theme", switchTheme),
+        ],
   );
 }
 
@@ -66,7 +79,9 @@ function page() {
   if (poweringOff || connection !== "live") {
     const key = poweringOff ? "off" : connection;
     const [symbol, title, text] = ABSENCES[key];
-    return h("main.alone", { key, id: key },
+    return h(
+      "main.alone",
+      { key, id: key },
       h("h1.unseen", {}, "edged"),
       h("div", { role: "alert" }, empty(symbol, title, h("p", {}, text))),
     );
@@ -76,7 +91,11 @@ function page() {
   return [
     navigation(name, status),
     header(name, status, screen),
-    h("main", { key: name, id: name, tabindex: 0, "aria-busy": state.pendingActions > 0 }, screen.body),
+    h(
+      "main",
+      { key: name, id: name, tabindex: 0, "aria-busy": state.pendingActions > 0 },
+      screen.body,
+    ),
   ];
 }
 

@@ -7,10 +7,11 @@ import subprocess
 
 import pytest
 
+from edged.networks.catalogue import DEMO_MODEL
 from tests.board.trees import battery, heat
 from tests.server.screen import SIZES, audit, tap
 from tests.support import arrive, missing, need, simulated
-from tools.rig import EDGED, published_ids, wait_for
+from tools.rig import EDGED, published_ids, summary_rows, wait_for
 
 SCRIPT, FORMULA = "<script>alert(1)</script>", "=cmd()"
 
@@ -101,7 +102,7 @@ def n50(field):
 
 
 def test_every_control(field, open_page, expect):
-    first = arrive(field.watch / "a.pod5", (reads := simulated(9))[:5])
+    first = arrive(field.watch / "a.pod5", (reads := simulated(10))[:5])
     page = open_page(f"{(url := field.start().url)}/#/controls")
     field.wait(lambda status: status["reads"] == 5)
     tap(page, "Pause", "Cancel")
@@ -121,7 +122,7 @@ def test_every_control(field, open_page, expect):
     tap(page, "field_fast@v2", "Switch", "Theme")
     expect(page.locator("html")).to_have_attribute("data-theme", "sunlight")
 
-    arrive(field.watch / "b.pod5", reads[5:])
+    arrive(field.watch / "b.pod5", reads[5:9])
     field.stop()
     field.start("--port", url.rpartition(":")[2])
     status = field.wait(lambda status: status["backlog_samples"] and status["board"]["battery"])
@@ -138,6 +139,11 @@ def test_every_control(field, open_page, expect):
     tap(page, "Resume")
     status = field.wait(lambda status: status["reads"] == 9)
     assert status["runs"][0]["model"].endswith(", field_fast@v2")
+    tap(page, "Model", DEMO_MODEL, "Switch")
+    field.wait(lambda status: status["choices"]["model"] == DEMO_MODEL)
+    arrive(field.watch / "c.pod5", reads[9:])
+    field.wait(lambda status: status["published_reads"] == 10)
+    assert summary_rows(field.output)[-1]["basecall_model"] == DEMO_MODEL
 
     tap(page, "Export", "simulated", "USB drive", "Raw signal too")
     expect(page.locator("#job")).to_contain_text("verified")

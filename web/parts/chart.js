@@ -33,7 +33,9 @@ function shape({ kind, values, base, className, bridges }, at, y, floor) {
   if (kind === "bars") {
     const bars = values.map((value, index) => {
       const low = base?.[index] ?? 0;
-      return value ? `M${at(index)} ${y(low)}V${y(low + value)}H${at(index + 0.86)}V${y(low)}z` : "";
+      return value
+        ? `M${at(index)} ${y(low)}V${y(low + value)}H${at(index + 0.86)}V${y(low)}z`
+        : "";
     });
     return h("path.bars", { class: className, d: bars.join("") });
   }
@@ -50,7 +52,16 @@ function shape({ kind, values, base, className, bridges }, at, y, floor) {
  * labelled horizontals, and `events` are flags whose text a tap shows.
  */
 export function chart(label, spec) {
-  const { series, step, start = 0, x: xAxis, y: yAxis, marks = [], levels = [], events = [] } = spec;
+  const {
+    series,
+    step,
+    start = 0,
+    x: xAxis,
+    y: yAxis,
+    marks = [],
+    levels = [],
+    events = [],
+  } = spec;
   const hasBars = series[0].kind === "bars";
   const length = Math.max(...series.map(({ values }) => values.length));
   const end = start + step * Math.max(1, hasBars ? length : length - 1);
@@ -60,7 +71,12 @@ export function chart(label, spec) {
   ].filter((value) => value != null);
 
   return drawing(label, ({ width, height, rem, tap }) => {
-    const [left, right, top, bottom] = [3.7 * rem, width - 1.2 * rem, 0.6 * rem, height - 1.5 * rem];
+    const [left, right, top, bottom] = [
+      3.7 * rem,
+      width - 1.2 * rem,
+      0.6 * rem,
+      height - 1.5 * rem,
+    ];
     const most = Math.max(yAxis.atLeast ?? 1, ...heights);
     const least = yAxis.floats && heights.length ? Math.min(...heights) - 5 : 0;
     const yStep = roundStep((most - least) / Math.max(2, Math.min(6, (bottom - top) / rem / 2)));
@@ -77,14 +93,16 @@ export function chart(label, spec) {
       h("text", { class: className, x, y, "text-anchor": anchor }, content);
 
     const tapped = tap && ((tap.x - left) / (right - left)) * ((end - start) / step);
-    const index = tap && Math.max(0, Math.min(length - 1, Math.floor(tapped + (hasBars ? 0 : 0.5))));
+    const index =
+      tap && Math.max(0, Math.min(length - 1, Math.floor(tapped + (hasBars ? 0 : 0.5))));
     const away = (event) => Math.abs(x(event.x) - tap.x);
     // Of flags that would overlap, the latest stands for them all.
     const flags = events.reduceRight(
       (kept, each) => (kept.length && x(kept.at(-1).x) - x(each.x) < rem ? kept : [...kept, each]),
       [],
     );
-    const event = tap && flags.filter((e) => away(e) < 1.5 * rem).sort((a, b) => away(a) - away(b))[0];
+    const event =
+      tap && flags.filter((e) => away(e) < 1.5 * rem).sort((a, b) => away(a) - away(b))[0];
     const cursor = event ? x(event.x) : at(index + (hasBars ? 0.43 : 0));
 
     const shapes = [

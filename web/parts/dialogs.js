@@ -33,7 +33,9 @@ export function drawDialog() {
   element.oncancel = () => close();
   patch(
     element,
-    h("div.heading", {},
+    h(
+      "div.heading",
+      {},
       h("h2", { id: "dialog-title", tabindex: -1, autofocus: "" }, title),
       iconButton("close", "Close", () => close()),
     ),
@@ -46,7 +48,9 @@ export function drawDialog() {
 export const isDialogOpen = () => current !== null;
 
 export const toastView = () =>
-  h("div.toasts", { role: "status" },
+  h(
+    "div.toasts",
+    { role: "status" },
     state.toast &&
       button([levelIcon(state.toast.level), state.toast.text], () => change({ toast: null })),
   );
@@ -56,7 +60,10 @@ export const actions = (...buttons) => h("div.actions", {}, buttons);
 export const confirm = (title, text, verb, className = "primary") =>
   dialog(title, (close) => [
     h("p", {}, text),
-    actions(button("Cancel", () => close()), button(verb, () => close(true), { class: className })),
+    actions(
+      button("Cancel", () => close()),
+      button(verb, () => close(true), { class: className }),
+    ),
   ]);
 
 /** `options` returns [{value, title, note, chosen}], or undefined while they are on their way. */
@@ -64,20 +71,26 @@ export const pick = (title, options, whenNone = "") =>
   dialog(title, (close) => {
     const all = options();
     if (!all?.length) return h("p", {}, all ? whenNone : "Looking…");
-    return h("div.options", {}, all.map(({ value, title, note, chosen }) =>
-      button(
-        [h("span", {}, h("b", {}, title), note && h("small", {}, note)), chosen && icon("good")],
-        () => close(value),
-        { key: JSON.stringify(value), "aria-current": Boolean(chosen) },
+    return h(
+      "div.options",
+      {},
+      all.map(({ value, title, note, chosen }) =>
+        button(
+          [h("span", {}, h("b", {}, title), note && h("small", {}, note)), chosen && icon("good")],
+          () => close(value),
+          { key: JSON.stringify(value), "aria-current": Boolean(chosen) },
+        ),
       ),
-    ));
+    );
   });
 
 /** `entry` holds the typed `text`. The key beside the 0 is a decimal point if `point`. */
 export function keypad(entry, longest, point = false) {
   const type = (text) => change(void (entry.text = text.slice(0, longest)));
   const key = (digit, disabled) => button(digit, () => type(entry.text + digit), { disabled });
-  return h("div.keypad", { role: "group", "aria-label": "Keypad" },
+  return h(
+    "div.keypad",
+    { role: "group", "aria-label": "Keypad" },
     [..."123456789"].map((digit) => key(digit)),
     point ? key(".", entry.text.includes(".")) : h("span", {}),
     key("0"),
@@ -90,8 +103,12 @@ export function askNumber(title, { unit, least, most, help }) {
   return dialog(title, (close) => {
     const value = entry.text ? Number(entry.text) : NaN;
     const disabled = !(value >= least && value <= most);
-    return h("div.entry", {},
-      h("div", {},
+    return h(
+      "div.entry",
+      {},
+      h(
+        "div",
+        {},
         h("output", {}, entry.text, h("small", {}, unit)),
         h("p", {}, entry.text && disabled ? `It must be from ${least} to ${most}.` : help),
         actions(button("Save", () => close(value), { class: "primary", disabled })),

@@ -24,20 +24,26 @@ export function segments(label, options, chosen, choose, className) {
 
 /** `rows` are [name, value, id]. */
 export const figures = (rows) =>
-  h("dl.figures", {}, rows.map(([name, value, id]) =>
-    h("div", {}, h("dt", {}, name), h("dd", { id }, value)),
-  ));
+  h(
+    "dl.figures",
+    {},
+    rows.map(([name, value, id]) => h("div", {}, h("dt", {}, name), h("dd", { id }, value))),
+  );
 
 export const legend = (entries) =>
-  h("span.legend", {}, Object.entries(entries).map(([kind, name]) =>
-    h("span", {}, h("i", { class: kind }), name),
-  ));
+  h(
+    "span.legend",
+    {},
+    Object.entries(entries).map(([kind, name]) => h("span", {}, h("i", { class: kind }), name)),
+  );
 
 /** A small screen shows the chosen panel and tabs for the rest; any other shows them all. */
 export function panels(all, chosen, choose) {
   const tabs = all.map((panel) => [panel.tab, panel.tab]);
   const sections = all.map(({ tab, title, key, note, body }) =>
-    h("section.card.panel", { class: tab === chosen && "chosen", "data-panel": tab },
+    h(
+      "section.card.panel",
+      { class: tab === chosen && "chosen", "data-panel": tab },
       h("div.caption", {}, h("h2", {}, title), key && legend(key)),
       body,
       note && h("p.note", {}, note),

@@ -10,7 +10,13 @@ const KITS = { auto: "The sheet's or the run's", none: "No barcodes" };
 const FILES = { sample_sheet: "Sample sheet", reference: "Reference", regions: "Regions (BED)" };
 const GOALS = {
   goal_depth: ["Goal: depth", "×", 0, 1e5, "That each sample needs. 0 is no such goal."],
-  goal_breadth_percent: ["Over this much of it", "%", 1, 100, "Of the reference, or of its regions."],
+  goal_breadth_percent: [
+    "Over this much of it",
+    "%",
+    1,
+    100,
+    "Of the reference, or of its regions.",
+  ],
   goal_megabases: ["Goal: bases", "Mb", 0, 1e5, "Passed, for each sample. 0 is no such goal."],
 };
 
@@ -18,19 +24,37 @@ const GOALS = {
 const pickKit = (current) =>
   pick("Barcoding kit", () => {
     const kits = fetched("kits", 0)?.kits;
-    return kits && [...Object.keys(KITS), ...kits].map((value) => ({ value, title: KITS[value] ?? value, chosen: value === current }));
+    return (
+      kits &&
+      [...Object.keys(KITS), ...kits].map((value) => ({
+        value,
+        title: KITS[value] ?? value,
+        chosen: value === current,
+      }))
+    );
   });
 
 async function pickFile(id, kind) {
   const source = await pick(`${FILES[kind]}: from where?`, () => [
     { value: { drive: null }, title: "The run's folder" },
-    ...(fetched("drives", every(1))?.drives ?? []).map(({ name, label }) => ({ value: { drive: name }, title: label, note: name })),
+    ...(fetched("drives", every(1))?.drives ?? []).map(({ name, label }) => ({
+      value: { drive: name },
+      title: label,
+      note: name,
+    })),
     { value: null, title: "None" },
   ]);
   if (!source) return source;
   let found;
-  act("POST", `runs/${id}/find-files`, { kind, ...source }).then((answer) => change(void (found = answer?.paths ?? [])));
-  const options = () => found?.map((path) => ({ value: path, title: fileName(path), note: path.includes("/") && path }));
+  act("POST", `runs/${id}/find-files`, { kind, ...source }).then((answer) =>
+    change(void (found = answer?.paths ?? [])),
+  );
+  const options = () =>
+    found?.map((path) => ({
+      value: path,
+      title: fileName(path),
+      note: path.includes("/") && path,
+    }));
   const path = await pick(FILES[kind], options, "There is no such file there.");
   return path && { ...source, path };
 }
@@ -44,12 +68,31 @@ async function askGoal(name) {
 function fields(run, now) {
   const file = (kind) => (now[kind]?.path ? fileName(now[kind].path) : (now[kind] ?? "None"));
   const ofCalls = [
-    ["kit", "Barcoding kit", (now.kit === "auto" && now.kit_name) || (KITS[now.kit] ?? now.kit), () => pickKit(now.kit)],
-    ["both_ends", "Barcode needed at", now.both_ends ? "Both ends" : "Either end", () => !now.both_ends],
-    ...Object.entries(FILES).map(([kind, title]) => [kind, title, file(kind), () => pickFile(run.id, kind)]),
+    [
+      "kit",
+      "Barcoding kit",
+      (now.kit === "auto" && now.kit_name) || (KITS[now.kit] ?? now.kit),
+      () => pickKit(now.kit),
+    ],
+    [
+      "both_ends",
+      "Barcode needed at",
+      now.both_ends ? "Both ends" : "Either end",
+      () => !now.both_ends,
+    ],
+    ...Object.entries(FILES).map(([kind, title]) => [
+      kind,
+      title,
+      file(kind),
+      () => pickFile(run.id, kind),
+    ]),
   ];
-  const ofGoals = Object.entries(GOALS).map(([name, [title, unit]]) =>
-    [name, title, now[name] ? `${now[name]} ${unit}` : "None", () => askGoal(name)]);
+  const ofGoals = Object.entries(GOALS).map(([name, [title, unit]]) => [
+    name,
+    title,
+    now[name] ? `${now[name]} ${unit}` : "None",
+    () => askGoal(name),
+  ]);
   return [...(run.may_redo ? ofCalls : []), ...ofGoals];
 }
 
@@ -57,10 +100,23 @@ export async function setUpAnalysis(run, analysis) {
   const draft = {};
   for (;;) {
     const step = await dialog("Set up this run", (close) => [
-      h("div.options.pairs", {}, fields(run, { ...analysis, ...draft }).map(([name, title, value, edit]) =>
-        button(h("span", {}, h("small", {}, title), h("b", {}, value)), () => close({ name, edit }), { "aria-current": name in draft }),
-      )),
-      actions(button("Apply", () => close("apply"), { class: "primary", disabled: !Object.keys(draft).length })),
+      h(
+        "div.options.pairs",
+        {},
+        fields(run, { ...analysis, ...draft }).map(([name, title, value, edit]) =>
+          button(
+            h("span", {}, h("small", {}, title), h("b", {}, value)),
+            () => close({ name, edit }),
+            { "aria-current": name in draft },
+          ),
+        ),
+      ),
+      actions(
+        button("Apply", () => close("apply"), {
+          class: "primary",
+          disabled: !Object.keys(draft).length,
+        }),
+      ),
     ]);
     if (!step) return;
     if (step === "apply") {
@@ -74,7 +130,8 @@ export async function setUpAnalysis(run, analysis) {
 
 async function apply(run, draft) {
   const isRedone = run.reads > 0 && Object.keys(draft).some((name) => !(name in GOALS));
-  const text = "The stored calls go into a new folder, without basecalling again. The files so far stay as they are.";
+  const text =
+    "The stored calls go into a new folder, without basecalling again. The files so far stay as they are.";
   if (isRedone && !(await confirm("Analyse the run again?", text, "Analyse again"))) return false;
   return actAndSay("PATCH", `runs/${run.id}/analysis`, draft);
 }

@@ -7,10 +7,15 @@ import { figures, panels, segments } from "../parts/widgets.js";
 import { every, fetched } from "../state.js";
 import { batteryOutlook } from "./home.js";
 
-const SPANS = new Map([[900, "15 min"], [6 * 3600, "6 h"], [72 * 3600, "72 h"]]);
+const SPANS = new Map([
+  [900, "15 min"],
+  [6 * 3600, "6 h"],
+  [72 * 3600, "72 h"],
+]);
 const AGO = {
   isTime: true,
-  format: (seconds) => (seconds ? `${seconds < 0 ? "−" : "+"}${duration(Math.abs(seconds))}` : "now"),
+  format: (seconds) =>
+    seconds ? `${seconds < 0 ? "−" : "+"}${duration(Math.abs(seconds))}` : "now",
 };
 const DECISIONS = { flag: "Decision" };
 let span = 900;
@@ -40,13 +45,21 @@ export function board(status, wanted) {
 function overTime(label, history, values, unit, { y, forecast, ...rest } = {}) {
   if (values.every((value) => value == null)) return h("p.empty", {}, "No readings in this time.");
   // Most of a long span may lie before the first reading.
-  const first = Math.min(values.findIndex((value) => value != null), values.length - 12);
+  const first = Math.min(
+    values.findIndex((value) => value != null),
+    values.length - 12,
+  );
   const [shown, step] = [values.slice(first), history.bin_seconds];
   const start = -step * (shown.length - 1);
-  const later = forecast ? [...Array(shown.length - 1).fill(null), ...forecast(step, shown.length)] : [];
+  const later = forecast
+    ? [...Array(shown.length - 1).fill(null), ...forecast(step, shown.length)]
+    : [];
   const all = [...shown, ...later.slice(shown.length)];
   return chart(label, {
-    series: [{ className: "pass", values: shown }, { className: "pass forecast", values: later }],
+    series: [
+      { className: "pass", values: shown },
+      { className: "pass forecast", values: later },
+    ],
     start,
     step,
     x: AGO,
@@ -61,11 +74,13 @@ function overTime(label, history, values, unit, { y, forecast, ...rest } = {}) {
 }
 
 /** A straight line to empty, for at most twice as long as the past that is shown. */
-const batteryForecast = ({ percent, hours_left: hours }) => (step, bins) => {
-  const binsLeft = (3600 * hours) / step;
-  const length = Math.min(Math.floor(binsLeft), 2 * bins) + 1;
-  return Array.from({ length }, (_, index) => percent * (1 - index / binsLeft));
-};
+const batteryForecast =
+  ({ percent, hours_left: hours }) =>
+  (step, bins) => {
+    const binsLeft = (3600 * hours) / step;
+    const length = Math.min(Math.floor(binsLeft), 2 * bins) + 1;
+    return Array.from({ length }, (_, index) => percent * (1 - index / binsLeft));
+  };
 
 function batteryNote(battery, workHours) {
   if (!battery) return "For a forecast, enter the battery's capacity under Controls.";
@@ -76,11 +91,19 @@ function batteryNote(battery, workHours) {
 }
 
 const listed = (values, digits, unit) =>
-  joined(...Object.entries(values).slice(0, 4).map(([name, value]) => `${name.replace("-thermal", "")} ${fixed(value, digits, unit)}`));
+  joined(
+    ...Object.entries(values)
+      .slice(0, 4)
+      .map(([name, value]) => `${name.replace("-thermal", "")} ${fixed(value, digits, unit)}`),
+  );
 
 const rows = (label, entries, whenNone) =>
   entries.length
-    ? h("ul.rows", { tabindex: 0, "aria-label": label }, entries.map(([name, text]) => h("li", {}, h("b", {}, name), h("span", {}, text))))
+    ? h(
+        "ul.rows",
+        { tabindex: 0, "aria-label": label },
+        entries.map(([name, text]) => h("li", {}, h("b", {}, name), h("span", {}, text))),
+      )
     : h("p.empty", {}, whenNone);
 
 function plots({ board, runs, governor, devices, work_hours_left: workHours }, history) {
@@ -101,7 +124,10 @@ function plots({ board, runs, governor, devices, work_hours_left: workHours }, h
       tab: "Power",
       title: "Power",
       key: DECISIONS,
-      note: joined(board.power_mode && `Mode ${board.power_mode}`, listed(board.rails_watts, 1, " W")),
+      note: joined(
+        board.power_mode && `Mode ${board.power_mode}`,
+        listed(board.rails_watts, 1, " W"),
+      ),
       body: overTime("Power over time", history, history.watts, " W", { y: { atLeast: 6 } }),
     },
     {
@@ -112,7 +138,9 @@ function plots({ board, runs, governor, devices, work_hours_left: workHours }, h
         `Work is allowed ${fixed(100 * governor.pace, 0, "%")} of the time`,
         ...devices.map(({ name, state }) => `${name} is ${state}`),
       ),
-      body: overTime("GPU load over time", history, history.gpu_percent, "%", { y: { atLeast: 100 } }),
+      body: overTime("GPU load over time", history, history.gpu_percent, "%", {
+        y: { atLeast: 100 },
+      }),
     },
     {
       tab: "Battery",
@@ -128,10 +156,16 @@ function plots({ board, runs, governor, devices, work_hours_left: workHours }, h
     {
       tab: "Energy",
       title: "Energy for each gigabase",
-      body: rows("Energy by run", runs.filter((run) => run.watt_hours_per_gigabase).map((run) => [
-        `${scaled(run.watt_hours_per_gigabase, "Wh")}/Gb`,
-        joined(runLabel(run), `${fixed(run.watt_hours, 1, " Wh")} in all`),
-      ]), "This needs a power sensor, and a run."),
+      body: rows(
+        "Energy by run",
+        runs
+          .filter((run) => run.watt_hours_per_gigabase)
+          .map((run) => [
+            `${scaled(run.watt_hours_per_gigabase, "Wh")}/Gb`,
+            joined(runLabel(run), `${fixed(run.watt_hours, 1, " Wh")} in all`),
+          ]),
+        "This needs a power sensor, and a run.",
+      ),
     },
     {
       tab: "Decisions",

@@ -16,7 +16,9 @@ const PARTS = {
 
 /** A part wraps round without moving the others, as on an alarm clock. */
 function stepped(time, part, by) {
-  const values = Object.fromEntries(Object.values(PARTS).map(([name]) => [name, time[`get${name}`]()]));
+  const values = Object.fromEntries(
+    Object.values(PARTS).map(([name]) => [name, time[`get${name}`]()]),
+  );
   values[part] += by;
   const month = (values.Month + 12) % 12;
   const days = new Date(values.FullYear, month + 1, 0).getDate();
@@ -28,15 +30,21 @@ function stepped(time, part, by) {
 export async function setClock() {
   let time = new Date(Math.max(1000 * state.status.clock, EARLIEST));
   const chosen = await dialog("Set the clock", (close) => [
-    h("div.steppers", {}, Object.entries(PARTS).map(([label, [part, style]]) => {
-      const step = (by) => () => change(void (time = stepped(time, part, by)));
-      return h("div", {},
-        iconButton("up", `Later ${label.toLowerCase()}`, step(1)),
-        h("b", {}, time.toLocaleString("en-GB", style).padStart(2, "0")),
-        iconButton("down", `Earlier ${label.toLowerCase()}`, step(-1)),
-        h("small", {}, label),
-      );
-    })),
+    h(
+      "div.steppers",
+      {},
+      Object.entries(PARTS).map(([label, [part, style]]) => {
+        const step = (by) => () => change(void (time = stepped(time, part, by)));
+        return h(
+          "div",
+          {},
+          iconButton("up", `Later ${label.toLowerCase()}`, step(1)),
+          h("b", {}, time.toLocaleString("en-GB", style).padStart(2, "0")),
+          iconButton("down", `Earlier ${label.toLowerCase()}`, step(-1)),
+          h("small", {}, label),
+        );
+      }),
+    ),
     h("p", {}, "A run in progress is not disturbed."),
     actions(
       !state.onBoard && button("Use this device's", () => close(new Date())),

@@ -10,29 +10,59 @@ import { act, actAndSay, change, every, fetched, state } from "../state.js";
 const LEVELS = { running: "neutral", done: "good", failed: "error", cancelled: "neutral" };
 
 const pickDrive = (title) =>
-  pick(title, () => fetched("drives", every(1))?.drives.map((drive) => ({
-    value: drive.name,
-    title: drive.label,
-    note: joined(scaled(drive.size_bytes, "B"), drive.mounted && `${scaled(drive.free_bytes, "B")} free`, drive.name),
-  })), "Plug in a USB drive. It will appear here.");
+  pick(
+    title,
+    () =>
+      fetched("drives", every(1))?.drives.map((drive) => ({
+        value: drive.name,
+        title: drive.label,
+        note: joined(
+          scaled(drive.size_bytes, "B"),
+          drive.mounted && `${scaled(drive.free_bytes, "B")} free`,
+          drive.name,
+        ),
+      })),
+    "Plug in a USB drive. It will appear here.",
+  );
 
 export async function exportRun(id) {
   const drive = await pickDrive("Export to which drive?");
-  const content = drive && (await pick("Export what?", () => [
-    { value: "calls", title: "Calls and report", note: "FASTQ or BAM, the summary and the report" },
-    { value: "all", title: "Raw signal too", note: "About ten times as large; it can be called again later" },
-  ]));
-  if (content && (await act("POST", `runs/${id}/export`, { drive, with_signal: content === "all" }))) showJob();
+  const content =
+    drive &&
+    (await pick("Export what?", () => [
+      {
+        value: "calls",
+        title: "Calls and report",
+        note: "FASTQ or BAM, the summary and the report",
+      },
+      {
+        value: "all",
+        title: "Raw signal too",
+        note: "About ten times as large; it can be called again later",
+      },
+    ]));
+  if (
+    content &&
+    (await act("POST", `runs/${id}/export`, { drive, with_signal: content === "all" }))
+  )
+    showJob();
 }
 
 export async function importModel() {
   const drive = await pickDrive("Import from which drive?");
   if (!drive) return;
   let found;
-  act("POST", `drives/${drive}/find-models`).then((answer) => change(void (found = answer?.paths ?? [])));
+  act("POST", `drives/${drive}/find-models`).then((answer) =>
+    change(void (found = answer?.paths ?? [])),
+  );
   const path = await pick(
     "Import which model?",
-    () => found?.map((path) => ({ value: path, title: fileName(path), note: path.includes("/") && path })),
+    () =>
+      found?.map((path) => ({
+        value: path,
+        title: fileName(path),
+        note: path.includes("/") && path,
+      })),
     "The drive has no model. Copy a Dorado model's zip or folder onto it.",
   );
   if (path && (await act("POST", "models/import", { drive, path }))) showJob();
@@ -40,7 +70,10 @@ export async function importModel() {
 
 export async function eject() {
   const drive = await pickDrive("Eject which drive?");
-  if (drive && (await confirm("Eject the drive?", "Wait for the message before you unplug it.", "Eject"))) {
+  if (
+    drive &&
+    (await confirm("Eject the drive?", "Wait for the message before you unplug it.", "Eject"))
+  ) {
     actAndSay("POST", `drives/${drive}/eject`);
   }
 }
@@ -54,10 +87,18 @@ function showJob() {
     const ejectNow = async () => (await actAndSay("POST", `drives/${job.drive}/eject`)) && close();
     return [
       h("div.outcome", { id: "job" }, levelIcon(LEVELS[job.state]), h("p", {}, job.message)),
-      isRunning && job.total_bytes > 0 && h("p.progress", {}, meter(share(job)), fixed(100 * share(job), 0, "%")),
+      isRunning &&
+        job.total_bytes > 0 &&
+        h("p.progress", {}, meter(share(job)), fixed(100 * share(job), 0, "%")),
       isRunning
-        ? actions(button("Stop", () => act("POST", "job/cancel"), { key: "stop" }), button("Hide", () => close(), { key: "hide" }))
-        : actions(button("Done", () => close()), button("Eject", ejectNow, { class: "primary" }, "eject")),
+        ? actions(
+            button("Stop", () => act("POST", "job/cancel"), { key: "stop" }),
+            button("Hide", () => close(), { key: "hide" }),
+          )
+        : actions(
+            button("Done", () => close()),
+            button("Eject", ejectNow, { class: "primary" }, "eject"),
+          ),
     ];
   });
 }
@@ -69,6 +110,7 @@ export function jobChip(job) {
   if (job?.state === "running") unseenJob = job.id;
   else if (document.getElementById("job")) unseenJob = null;
   if (!job || job.id !== unseenJob) return null;
-  const progress = job.state !== "running" ? job.state : job.total_bytes ? fixed(100 * share(job), 0, "%") : "…";
+  const progress =
+    job.state !== "running" ? job.state : job.total_bytes ? fixed(100 * share(job), 0, "%") : "…";
   return button(`${capital(job.kind)} ${progress}`, showJob, { class: "chip" });
 }

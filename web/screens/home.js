@@ -13,21 +13,32 @@ const { capital, duration, fixed, joined, scaled } = format;
 
 export function home(status) {
   if (!status.runs.length) return { title: "Waiting for the first run", body: firstStart(status) };
-  const active = status.runs.filter((run) => run.live || run.backlog_samples);
+  const active = status.runs.filter(
+    (run) => run.live || run.backlog_samples || run.redone_share != null,
+  );
   const runs = active.length ? active : status.runs.slice(0, 1);
   return {
     title: runs.map(format.runTitle).join(" + "),
     body: [
       goal(runs),
-      h("div.answers", { key: "answers" }, pace(status), data(status, runs), health(status), endurance(status)),
+      h(
+        "div.answers",
+        { key: "answers" },
+        pace(status),
+        data(status, runs),
+        health(status),
+        endurance(status),
+      ),
     ],
   };
 }
 
 /** Of several runs, one that needs the user goes first, and is named. */
 function goal(runs) {
-  const urgency = (run) => ["met", "short", "on course", "early"].indexOf(run.goal.state);
-  const [run] = runs.filter((run) => run.goal).sort((a, b) => urgency(a) - urgency(b));
+  const urgency = (run) => ["met", "short", "on course", "early"].indexOf(run.goal?.state);
+  const [run] = runs
+    .filter((run) => run.goal || run.redone_share != null)
+    .sort((a, b) => urgency(a) - urgency(b));
   if (!run) return null;
   const [level, headline, detail] = goalOutlook(run);
   const named = runs.length > 1 ? `${format.runTitle(run)}: ${headline}` : headline;
@@ -40,7 +51,12 @@ const card = (id, screen, level, title, ...content) =>
 const verdict = ({ verdict, level }, words = capital(verdict)) =>
   h("p.headline", { "--letters": Math.max(11, words.length + 2) }, levelIcon(level), words);
 
-function forecast({ progress, work_hours_left: hours, backlog_samples: backlog, samples_per_second: speed }) {
+function forecast({
+  progress,
+  work_hours_left: hours,
+  backlog_samples: backlog,
+  samples_per_second: speed,
+}) {
   const work = progress.backlog_seconds;
   if (progress.verdict === "catching up" && hours) return `Level in ${duration(3600 * hours)}`;
   if (progress.verdict === "falling behind") return `${duration(work)} to finish if stopped now`;
@@ -52,8 +68,16 @@ function forecast({ progress, work_hours_left: hours, backlog_samples: backlog, 
 
 function pace(status) {
   const { progress } = status;
-  const screen = status.choices.paused ? "controls" : progress.level === "error" ? "files" : "board";
-  return card("pace", screen, progress.level, "Basecalling",
+  const screen = status.choices.paused
+    ? "controls"
+    : progress.level === "error"
+      ? "files"
+      : "board";
+  return card(
+    "pace",
+    screen,
+    progress.level,
+    "Basecalling",
     verdict(progress, progress.verdict === "idle" ? "All called" : undefined),
     h("p.lead", {}, forecast(status)),
     h("p.why", {}, progress.reason),
@@ -62,28 +86,48 @@ function pace(status) {
 
 function data(status, runs) {
   const sum = (name) => runs.reduce((total, run) => total + run[name], 0);
-  const timeline = runs.length === 1 && fetched(`runs/${runs[0].id}`, every(10))?.statistics.timeline;
+  const timeline =
+    runs.length === 1 && fetched(`runs/${runs[0].id}`, every(10))?.statistics.timeline;
   const identity = status.demo?.identity;
-  return card("data", "run", "", runs.length > 1 ? `Good data, ${runs.length} runs` : "Good data",
+  return card(
+    "data",
+    "run",
+    "",
+    runs.length > 1 ? `Good data, ${runs.length} runs` : "Good data",
     timeline && sparkline("Passed bases over time", format.runningTotals(timeline.pass_bases)),
     h("p.headline", { id: "bases", "--letters": 8 }, scaled(sum("pass_bases"), "b")),
     h("p.lead", {}, h("span", { id: "reads" }, format.count(sum("pass_reads"))), " reads"),
-    h("p.why", {},
-      sum("bases") > 0 && `${Math.floor((100 * sum("pass_bases")) / sum("bases"))}% of bases passed`,
-      identity && [h("br"), "Measured identity ", h("span", { id: "identity" }, fixed(100 * identity, 1, "%"))],
+    h(
+      "p.why",
+      {},
+      sum("bases") > 0 &&
+        `${Math.floor((100 * sum("pass_bases")) / sum("bases"))}% of bases passed`,
+      identity && [
+        h("br"),
+        "Measured identity ",
+        h("span", { id: "identity" }, fixed(100 * identity, 1, "%")),
+      ],
     ),
   );
 }
 
 function health({ health, board }) {
   const known = (value, text) => value != null && text;
-  return card("health", "board", health.level, "Board",
+  return card(
+    "health",
+    "board",
+    health.level,
+    "Board",
     verdict(health),
-    h("p.lead", {}, joined(
-      known(board.celsius, fixed(board.celsius, 0, " °C")),
-      known(board.watts, fixed(board.watts, 1, " W")),
-      known(board.gpu_percent, `GPU ${fixed(board.gpu_percent, 0, "%")}`),
-    )),
+    h(
+      "p.lead",
+      {},
+      joined(
+        known(board.celsius, fixed(board.celsius, 0, " °C")),
+        known(board.watts, fixed(board.watts, 1, " W")),
+        known(board.gpu_percent, `GPU ${fixed(board.gpu_percent, 0, "%")}`),
+      ),
+    ),
     h("p.why", {}, health.reason),
   );
 }
@@ -120,9 +164,13 @@ function diskOutlook(disk) {
 function endurance({ board, disk }) {
   const halves = { Battery: batteryOutlook(board.battery), Disk: diskOutlook(disk) };
   const level = ["error", "warning"].find((l) => Object.values(halves).some((o) => o.level === l));
-  return h("a.card.answer.halves", { id: "endurance", href: "#/board/Battery", class: level },
+  return h(
+    "a.card.answer.halves",
+    { id: "endurance", href: "#/board/Battery", class: level },
     Object.entries(halves).map(([name, { value, note, share, level }]) =>
-      h("div", {},
+      h(
+        "div",
+        {},
         h("h2", {}, name, level && levelIcon(level)),
         h("p.headline", { "--letters": 2.15 * Math.max(5, value.length) }, value),
         h("p.lead", {}, share != null && meter(share, level)),

@@ -13,7 +13,9 @@ const typed = { text: "" };
 const grouped = (code) => `${code.slice(0, 4)} ${code.slice(4)}`.trim();
 
 async function pair(code) {
-  const name = /iPhone|iPad|Android|Windows|Mac|Linux/.exec(navigator.userAgent.replace("Linux; ", ""))?.[0];
+  const name = /iPhone|iPad|Android|Windows|Mac|Linux/.exec(
+    navigator.userAgent.replace("Linux; ", ""),
+  )?.[0];
   typed.text = "";
   try {
     await api("POST", "clients", { code, name: name ?? "A browser" });
@@ -31,26 +33,46 @@ export async function pairFromLink() {
 }
 
 export const pairing = () =>
-  h("div.card.entry", { id: "pairing" },
-    h("div", {},
+  h(
+    "div.card.entry",
+    { id: "pairing" },
+    h(
+      "div",
+      {},
       h("h1", {}, "Pair this device"),
-      h("p", {}, "On the board's screen, open Controls, then Phones. Scan its QR code, or enter its number."),
+      h(
+        "p",
+        {},
+        "On the board's screen, open Controls, then Phones. Scan its QR code, or enter its number.",
+      ),
       h("output", {}, grouped(typed.text)),
-      actions(button("Pair", () => pair(typed.text), { class: "primary", disabled: typed.text.length < CODE_DIGITS })),
+      actions(
+        button("Pair", () => pair(typed.text), {
+          class: "primary",
+          disabled: typed.text.length < CODE_DIGITS,
+        }),
+      ),
     ),
     keypad(typed, CODE_DIGITS),
   );
 
 function qrCode(rows) {
   const size = rows.length + 2 * QUIET_MODULES;
-  const modules = rows.flatMap((row, y) => [...row].map((dark, x) => (dark === "1" ? `M${x} ${y}h1v1h-1z` : "")));
+  const modules = rows.flatMap((row, y) =>
+    [...row].map((dark, x) => (dark === "1" ? `M${x} ${y}h1v1h-1z` : "")),
+  );
   const viewBox = `${-QUIET_MODULES} ${-QUIET_MODULES} ${size} ${size}`;
-  return h("svg.qr", { viewBox, role: "img", "aria-label": "QR code" }, h("path", { d: modules.join("") }));
+  return h(
+    "svg.qr",
+    { viewBox, role: "img", "aria-label": "QR code" },
+    h("path", { d: modules.join("") }),
+  );
 }
 
 async function invite(network) {
   if (!network.enabled) {
-    const text = "edged will listen on the board's networks. Only devices that you pair can see or do anything.";
+    const text =
+      "edged will listen on the board's networks. Only devices that you pair can see or do anything.";
     if (!(await confirm("Allow other devices?", text, "Allow"))) return;
     if (!(await act("PUT", "network", { enabled: true }))) return;
   }
@@ -63,9 +85,13 @@ async function invite(network) {
     const hasPaired = fetched("network", every(1))?.clients.length > network.clients.length;
     if (hasPaired || secondsLeft <= 0) queueMicrotask(() => close(hasPaired));
     const link = invitation.links[shown % invitation.links.length];
-    return h("div.invitation", {},
+    return h(
+      "div.invitation",
+      {},
       qrCode(link.qr_rows),
-      h("div", {},
+      h(
+        "div",
+        {},
         h("p", {}, "It must be on the board's network. Without a camera, open"),
         h("b", {}, link.url),
         h("p", {}, "and enter"),
@@ -74,18 +100,28 @@ async function invite(network) {
         invitation.links.length > 1 && button("Other address", () => change(void shown++)),
       ),
     );
-  }).then((hasPaired) => (hasPaired ? toast("The device is paired.") : act("DELETE", "invitation")));
+  }).then((hasPaired) =>
+    hasPaired ? toast("The device is paired.") : act("DELETE", "invitation"),
+  );
 }
 
 async function revoke({ id, name }) {
-  if (await confirm(`Revoke ${name}?`, "It is shut out at once, until it pairs again.", "Revoke", "danger")) {
+  if (
+    await confirm(
+      `Revoke ${name}?`,
+      "It is shut out at once, until it pairs again.",
+      "Revoke",
+      "danger",
+    )
+  ) {
     actAndSay("DELETE", `clients/${id}`);
   }
 }
 
 async function leaveNetwork() {
   const text = "Paired devices lose the dashboard until you allow them again.";
-  if (await confirm("Stop sharing?", text, "Stop sharing")) act("PUT", "network", { enabled: false });
+  if (await confirm("Stop sharing?", text, "Stop sharing"))
+    act("PUT", "network", { enabled: false });
 }
 
 export const showPhones = () =>
@@ -94,16 +130,30 @@ export const showPhones = () =>
     if (!network) return null;
     const { enabled, fixed, clients } = network;
     return [
-      clients.length === 0 && h("p", {}, "None is paired. A paired device can see and do what this screen can."),
-      h("ul.items", {}, clients.map((client) =>
-        h("li", { key: client.id },
-          h("div", {}, h("b", {}, client.name), h("p", {}, `Paired ${dateAndTime(client.paired_clock)}`)),
-          button("Revoke", () => revoke(client)),
+      clients.length === 0 &&
+        h("p", {}, "None is paired. A paired device can see and do what this screen can."),
+      h(
+        "ul.items",
+        {},
+        clients.map((client) =>
+          h(
+            "li",
+            { key: client.id },
+            h(
+              "div",
+              {},
+              h("b", {}, client.name),
+              h("p", {}, `Paired ${dateAndTime(client.paired_clock)}`),
+            ),
+            button("Revoke", () => revoke(client)),
+          ),
         ),
-      )),
+      ),
       actions(
         enabled && !fixed && button("Stop sharing", leaveNetwork),
-        !enabled && clients.length > 0 && button("Share again", () => act("PUT", "network", { enabled: true })),
+        !enabled &&
+          clients.length > 0 &&
+          button("Share again", () => act("PUT", "network", { enabled: true })),
         button("Pair a device", () => invite(network), { class: "primary" }),
       ),
     ];

@@ -16,17 +16,22 @@ const ELAPSED = { isTime: true, format: (seconds) => (seconds ? duration(seconds
 let tab = "Yield";
 
 export const pickRun = (title, chosenId) =>
-  pick(title, () => fetched("runs", every(2))?.runs.map((run) => ({
-    value: run.id,
-    title: format.runLabel(run),
-    note: joined(
-      run.live ? "Live" : format.capital(run.state),
-      scaled(run.pass_bases, "b"),
-      run.flow_cell_id,
-      run.started && format.dateAndTime(Date.parse(run.started) / 1000),
-    ),
-    chosen: run.id === chosenId,
-  })), "There is no run yet.");
+  pick(
+    title,
+    () =>
+      fetched("runs", every(2))?.runs.map((run) => ({
+        value: run.id,
+        title: format.runLabel(run),
+        note: joined(
+          run.live ? "Live" : format.capital(run.state),
+          scaled(run.pass_bases, "b"),
+          run.flow_cell_id,
+          run.started && format.dateAndTime(Date.parse(run.started) / 1000),
+        ),
+        chosen: run.id === chosenId,
+      })),
+    "There is no run yet.",
+  );
 
 /** The run in the address, or else the first. Only the first few have a `brief` in the status. */
 export function chosenRun(status, wanted) {
@@ -47,7 +52,10 @@ export function runPicker(screen, id, run) {
 
 export function run(status, wanted) {
   if (!status.runs.length) {
-    return { title: "Run", body: empty("run", "No run yet", h("p", {}, "Plots appear with the first reads.")) };
+    return {
+      title: "Run",
+      body: empty("run", "No run yet", h("p", {}, "Plots appear with the first reads.")),
+    };
   }
   const { id, brief, version } = chosenRun(status, wanted);
   const detail = fetched(`runs/${id}`, version);
@@ -58,18 +66,30 @@ export function run(status, wanted) {
       button("Report", () => showReport(shown), {}, "files"),
       button("Export", () => exportRun(id), {}, "export"),
     ],
-    body: detail && [summary(shown, detail.statistics), panels(plots(shown, detail.statistics), tab, (chosen) => (tab = chosen))],
+    body: detail && [
+      summary(shown, detail.statistics),
+      panels(plots(shown, detail.statistics), tab, (chosen) => (tab = chosen)),
+    ],
   };
 }
 
 function showReport(run) {
   const address = (kind) => `/api/v1/runs/${run.id}/report.${kind}`;
   const download = (kind) =>
-    h("a.button", { href: address(kind), download: `edged_report_${run.name}.${kind}` }, icon("import"), kind.toUpperCase());
-  dialog("Report", () => [
-    h("iframe", { title: "The run's report", src: address("html") }),
-    !state.onBoard && actions(download("html"), download("json")),
-  ], "full");
+    h(
+      "a.button",
+      { href: address(kind), download: `edged_report_${run.name}.${kind}` },
+      icon("import"),
+      kind.toUpperCase(),
+    );
+  dialog(
+    "Report",
+    () => [
+      h("iframe", { title: "The run's report", src: address("html") }),
+      !state.onBoard && actions(download("html"), download("json")),
+    ],
+    "full",
+  );
 }
 
 const summary = (run, statistics) =>
@@ -77,7 +97,10 @@ const summary = (run, statistics) =>
     ["Passed", scaled(run.pass_bases, "b")],
     ["Passed reads", scaled(run.pass_reads)],
     ["N50", scaled(statistics.n50_bases, "b"), "n50"],
-    ["Median quality", statistics.median_quality ? `Q${fixed(statistics.median_quality, 1)}` : format.UNKNOWN],
+    [
+      "Median quality",
+      statistics.median_quality ? `Q${fixed(statistics.median_quality, 1)}` : format.UNKNOWN,
+    ],
     [run.live ? "Running for" : "Ran for", duration(statistics.seconds)],
   ]);
 
@@ -93,12 +116,20 @@ function trend(label, timeline, values, unit) {
     step,
     x: ELAPSED,
     y: { format: String },
-    readout: (n, seconds) => `${duration(seconds)}: ${values[n - 1] == null ? "no reads" : unit(values[n - 1])}`,
+    readout: (n, seconds) =>
+      `${duration(seconds)}: ${values[n - 1] == null ? "no reads" : unit(values[n - 1])}`,
   });
 }
 
 function plots(run, statistics) {
-  const { timeline, lengths, qualities, channels, n50_bases: n50, median_quality: quality } = statistics;
+  const {
+    timeline,
+    lengths,
+    qualities,
+    channels,
+    n50_bases: n50,
+    median_quality: quality,
+  } = statistics;
   const [passed, failed] = [timeline.pass_bases, timeline.fail_bases].map(runningTotals);
   const bases = (value) => (value ? scaled(value, "b") : "0");
   const active = channels.active.filter(Boolean).length;
@@ -116,7 +147,8 @@ function plots(run, statistics) {
         step: timeline.bin_seconds,
         x: ELAPSED,
         y: { format: bases, atLeast: 10 },
-        readout: (n, seconds) => `${duration(seconds)}: ${bases(passed[n])} passed, ${bases(failed[n])} failed`,
+        readout: (n, seconds) =>
+          `${duration(seconds)}: ${bases(passed[n])} passed, ${bases(failed[n])} failed`,
       }),
     },
     {
@@ -130,7 +162,8 @@ function plots(run, statistics) {
         x: { format: bases, leastStep: 1 },
         y: { format: bases, atLeast: 10 },
         marks: n50 ? [{ x: n50, label: `N50 ${bases(n50)}` }] : [],
-        readout: (n, from) => `From ${bases(from)}: ${counted(lengths.pass_reads[n] + lengths.fail_reads[n], "read")}`,
+        readout: (n, from) =>
+          `From ${bases(from)}: ${counted(lengths.pass_reads[n] + lengths.fail_reads[n], "read")}`,
       }),
     },
     {
@@ -144,29 +177,51 @@ function plots(run, statistics) {
         x: { format: (value) => `Q${value}`, leastStep: 1 },
         y: { format: scaled, atLeast: 6 },
         marks: quality ? [{ x: quality, label: `Median Q${fixed(quality, 1)}` }] : [],
-        readout: (n, from) => `Q${from}: ${count(qualities.pass_reads[n])} passed, ${count(qualities.fail_reads[n])} failed`,
+        readout: (n, from) =>
+          `Q${from}: ${count(qualities.pass_reads[n])} passed, ${count(qualities.fail_reads[n])} failed`,
       }),
     },
     {
       tab: "Trend",
       title: "Mean quality over time",
       note: "A late fall suggests tired pores or spent fuel.",
-      body: trend("Mean quality over time", timeline, timeline.mean_quality, (value) => `Q${fixed(value, 1)}`),
+      body: trend(
+        "Mean quality over time",
+        timeline,
+        timeline.mean_quality,
+        (value) => `Q${fixed(value, 1)}`,
+      ),
     },
     {
       tab: "Speed",
       title: "Bases a second through a pore",
       note: `The median is ${fixed(statistics.median_bases_per_second, 0)}. If it falls, warm the flow cell or refuel it.`,
-      body: trend("Translocation speed over time", timeline, timeline.mean_bases_per_second, (value) => `${fixed(value, 0)} bases a second`),
+      body: trend(
+        "Translocation speed over time",
+        timeline,
+        timeline.mean_bases_per_second,
+        (value) => `${fixed(value, 0)} bases a second`,
+      ),
     },
     {
       tab: "Channels",
       title: `${active} of ${channels.reads.length} channels active`,
-      key: { shade5: "Most bases", silent: `Silent ${duration(channels.silent_after_seconds)}`, shade0: "No reads" },
+      key: {
+        shade5: "Most bases",
+        silent: `Silent ${duration(channels.silent_after_seconds)}`,
+        shade0: "No reads",
+      },
       note: "As they lie on the flow cell. A dead patch suggests a bubble.",
       body: channelMap(channels),
     },
   ];
-  const waiting = { body: h("p.empty", {}, run.state === "waiting" ? "This run is waiting. See Files." : "No reads yet."), note: null };
+  const waiting = {
+    body: h(
+      "p.empty",
+      {},
+      run.state === "waiting" ? "This run is waiting. See Files." : "No reads yet.",
+    ),
+    note: null,
+  };
   return statistics.reads ? all : all.map((panel) => ({ ...panel, ...waiting }));
 }
