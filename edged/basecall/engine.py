@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from edged.basecall import known_answer, on_cpu, providers
 from edged.basecall.chunks import Chunking
 from edged.basecall.gpu import decoder, memory, sessions
+from edged.basecall.gpu.networks import FusedNetwork
 from edged.basecall.gpu.pipeline import Pipeline
 from edged.basecall.gpu.sessions import Plan
 from edged.basecall.options import EngineOptions
@@ -38,6 +39,7 @@ class Engine:
     sessions: list[Any]  # one for each GPU, or one that all the CPU's lanes share
     warnings: list[str] = field(default_factory=list)
     _turns: "itertools.count[int]" = field(default_factory=itertools.count)
+    fused_lstm: bool = False
 
     @property
     def decodes_on_gpu(self) -> bool:
@@ -197,12 +199,28 @@ def _on_gpus(
     try:
         for gpu in gpus:
             decoder.prove(gpu, model.config)
-        return _fitted(plans, Pipeline)
+        return _decoding_on_gpus(plans, options.fused_lstm)
     except DeviceError as error:
         why = cause(error)
     engine = _fitted(plans, sessions.open_unbound)
     engine.warnings.append(
         f"{model.name} is decoded on the CPU, which is slower: {why}. See docs/gpu.md."
+    )
+    return engine
+
+
+def _decoding_on_gpus(plans: list[Plan], fused_lstm: bool) -> Engine:
+    if not (fused_lstm and all(map(FusedNetwork.suits, plans))):
+        return _fitted(plans, Pipeline)
+    try:
+        engine = _fitted(plans, lambda plan: Pipeline(plan, fused_lstm=True))
+        return replace(engine, fused_lstm=True)
+    except DeviceError as error:
+        why = cause(error)
+    engine = _fitted(plans, Pipeline)
+    engine.warnings.append(
+        f"{engine.model.name} runs on cuDNN's LSTM, which is slower, because edged's own failed: "
+        f"{why}. See docs/gpu.md."
     )
     return engine
 

@@ -12,3 +12,4 @@ class EngineOptions:
     batch_chunks: int | None = None
     dropped_providers: tuple[str, ...] = ()  # that `auto` must pass over
     memory_bytes: int | None = None  # that a GPU's batches are sized for, the runtime included
+    fused_lstm: bool = True  # False leaves the LSTM layers to cuDNN on every GPU

@@ -96,6 +96,9 @@ def _benchmarks(gpu: Gpu, kind: str, size: str, scratch: Path) -> Iterator[Measu
     try:
         figures = benchmark.run(gpu, model, options, scratch)
         yield _speed(name, figures)
+        if figures.fused_lstm:
+            on_cudnn = replace(options, fused_lstm=False, batch_chunks=figures.batch_chunks)
+            yield _lstm(name, figures, benchmark.run(gpu, model, on_cudnn, scratch))
         if size in _SMALL_BOARD_SIZES:
             if figures.memory_bytes > memory.SMALL_BOARD_BYTES:
                 small = replace(options, memory_bytes=memory.SMALL_BOARD_BYTES)
@@ -116,6 +119,16 @@ def _speed(name: str, figures: benchmark.Figures) -> Measured:
         fix = f"It should take under {DECODER_SHARE:.0%}. Calls are not affected; please report it."
     numbers = {**asdict(figures), "decoder_share": share}
     return Measured(name, WARNING if fix else OK, detail, fix, numbers)
+
+
+def _lstm(name: str, fused: benchmark.Figures, cudnn: benchmark.Figures) -> Measured:
+    gain = (cudnn.network_seconds / cudnn.batch_chunks) / (
+        fused.network_seconds / fused.batch_chunks
+    )
+    detail = f"With edged's LSTM kernel the network is {gain:.1f} times as fast as with cuDNN's."
+    fix = "" if gain > 1 else "cuDNN is the faster on this GPU; please report it."
+    numbers = {**asdict(cudnn), "gain": gain}
+    return Measured(f"{name}, beside cuDNN", WARNING if fix else OK, detail, fix, numbers)
 
 
 def _memory(name: str, figures: benchmark.Figures) -> Measured:

@@ -22,6 +22,7 @@ import onnxruntime
 
 from edged.basecall import providers
 from edged.basecall.gpu import cuda
+from edged.basecall.gpu.networks import DO_NOT_WAIT
 from edged.basecall.providers import CPU, CUDA, TENSORRT, Gpu
 
 SHIM = Path(__file__).with_name("thread_shim.h")
@@ -80,6 +81,7 @@ class FakeGpu:
             get_elapsed_time=lambda start, end: 1000 * (end.seconds - start.seconds),
             runtime=SimpleNamespace(
                 memcpyAsync=self._copy,
+                memsetAsync=self._fill,
                 memcpyHostToDevice="up",
                 memcpyDeviceToHost="down",
             ),
@@ -109,6 +111,9 @@ class FakeGpu:
         self.downloaded_bytes += size * (kind == "down")
         _streams[stream].work.append(lambda: ctypes.memmove(target, source, size))
 
+    def _fill(self, address, byte, size, stream):
+        _streams[stream].work.append(lambda: ctypes.memset(address, byte, size))
+
     def _kernel(self, code, name, options):
         code = f"""{SHIM.read_text()}{self.edit_source(code)}
             extern "C" bool launch(unsigned blocks, unsigned threads, void** values) {{
@@ -128,6 +133,7 @@ class FakeGpu:
         class Session(onnxruntime.InferenceSession):
             def __init__(self, graph, settings, providers, **_):
                 self.stack = dict(p if isinstance(p, tuple) else (p, {}) for p in providers)
+                self.has_lstm = b"hidden_size" in graph
                 super().__init__(graph, settings, providers=[CPU])
                 fake.sessions.extend([self] * (CUDA in self.stack))
 
@@ -160,6 +166,8 @@ class FakeGpu:
                 (address,) = {each["user_compute_stream"] for each in self.stack.values()}
                 work, run = _streams[int(address)].work, super().run_with_iobinding
                 work.append(lambda: run(binding, options))
+                if options.get_run_config_entry(DO_NOT_WAIT) == "1":
+                    assert not self.has_lstm, "on a real GPU, freeing this session would abort"
                 if fake.gives_nan:
                     work.append(lambda: ctypes.memset(binding.get_outputs()[0].data_ptr(), 255, 2))
 

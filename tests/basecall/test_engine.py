@@ -4,26 +4,35 @@ import sys
 from dataclasses import replace
 from types import SimpleNamespace
 
+import numpy as np
 import psutil
 import pytest
 
 from edged.analysis.edit_distance import identity
 from edged.basecall import providers
 from edged.basecall.caller import Basecaller
+from edged.basecall.chunks import Chunking
 from edged.basecall.engine import open_engine
 from edged.basecall.gpu import memory
+from edged.basecall.gpu.pipeline import Pipeline
+from edged.basecall.gpu.sessions import Plan
+from edged.basecall.gpu.stand_ins import StandInStore, stand_in, stand_in_layers
 from edged.basecall.known_answer import known_signal
+from edged.basecall.on_cpu import open_session
 from edged.basecall.options import EngineOptions
 from edged.basecall.providers import CPU, CUDA, TENSORRT, Gpu
 from edged.basecall.stopwatch import Stopwatch
 from edged.core.errors import DeviceError
 from edged.simulate.library import Library
 
+# The LSTM kernel is slow on a CPU.
+SHORT = {"fused_lstm": True, "chunk_samples": 180, "overlap_samples": 30}
+
 
 @pytest.fixture
 def engine_for(store, demo_folder):
     def engine_for(device, batch_chunks=4, **changes):
-        options = EngineOptions(device, batch_chunks=batch_chunks)
+        options = EngineOptions(device, batch_chunks=batch_chunks, fused_lstm=False)
         return open_engine(store.add(demo_folder), store, replace(options, **changes))
 
     return engine_for
@@ -101,6 +110,44 @@ def test_without_a_sound_decoder_the_cpu_decodes_and_says_so(gpu, engine_for, mo
     assert why in warning
     assert_calls_correctly(engine)
     assert gpu.shapes == {(4, 1, 3000)}
+
+
+@pytest.mark.parametrize(
+    ("width", "chunks", "steps"),
+    [
+        (48, 18, 9),  # its rows need padding
+        (128, 5, 8),  # half of its weights are not in registers
+        (192, 131, 3),  # two teams of three blocks, one of which needs two passes
+    ],
+)
+def test_the_lstm_kernels_give_the_graphs_scores(gpu, tmp_path, width, chunks, steps):
+    model, store = stand_in("fast"), StandInStore(tmp_path)
+    architecture = replace(stand_in_layers(width, 3), lstm_layers=2)
+    model = replace(model, config=replace(model.config, architecture=architecture))
+    plan = Plan(CUDA, gpu.gpus[0], model, store, "float16", chunks, Chunking(6 * steps, 6, 6))
+    signal = known_signal(chunks * 6 * steps).reshape(chunks, -1)
+    scores = Pipeline(plan, fused_lstm=True).scores(signal)
+    (expected,) = open_session(store.graph(model, "float32")).run(None, {"signal": signal[:, None]})
+    errors = np.linalg.norm(scores - expected, axis=(1, 2)) / np.linalg.norm(expected, axis=(1, 2))
+    assert errors.max() < 0.005
+
+
+@pytest.mark.parametrize(
+    ("changes", "capability", "expected"),
+    [({}, (8, 7), True), ({}, (7, 5), False), ({"precision": "float32"}, (8, 7), False)],
+)
+def test_the_lstm_kernel_runs_where_it_can(gpu, engine_for, changes, capability, expected):
+    gpu.gpus = [replace(gpu.gpus[0], capability=capability)]
+    engine = engine_for("cuda", **SHORT, **changes)
+    assert (engine.fused_lstm, engine.warnings) == (expected, [])
+
+
+def test_a_wrong_lstm_kernel_gives_way_to_cudnn(gpu, engine_for):
+    gpu.edit_source = lambda code: code.replace("OUT = 1, FORGET = 2", "OUT = 2, FORGET = 1")
+    engine = engine_for("cuda:0", **SHORT)
+    (warning,) = engine.warnings
+    assert (engine.provider, engine.fused_lstm, engine.decodes_on_gpu) == (CUDA, False, True)
+    assert "cuDNN" in warning
 
 
 def test_a_batch_that_does_not_fit_is_halved(gpu, engine_for):

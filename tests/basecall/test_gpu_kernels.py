@@ -79,6 +79,8 @@ def test_the_shim_shows_a_missing_barrier(gpu):
     ("name", "constants"),
     [
         *(("decoder", {"STATES": states}) for states in decoder.STATE_COUNTS),
+        *(("lstm", {"WIDTH": width}) for width in (96, 128)),
+        ("wide_lstm", {"WIDTH": 384}),
     ],
 )
 def test_the_kernels_compile_for_orin_and_thor(target, name, constants):

@@ -20,9 +20,10 @@ def calls_of(engine, data):
     return list(Basecaller(engine).call(read_all(data / "r9-sarscov2" / "reads.pod5")))
 
 
-def test_real_reads_get_the_calls_of_float32(store, real_model, data):
+@pytest.mark.parametrize("fused_lstm", [True, False])
+def test_real_reads_get_the_calls_of_float32(store, real_model, data, fused_lstm):
     model = store.add(real_model)
-    engine = open_engine(model, store, EngineOptions("cuda:0"))
+    engine = open_engine(model, store, EngineOptions("cuda:0", fused_lstm=fused_lstm))
     assert (engine.decodes_on_gpu, engine.warnings) == (True, [])
     exact = open_engine(model, store, EngineOptions("cpu", "float32"))
     pairs = list(zip(calls_of(engine, data), calls_of(exact, data), strict=True))
@@ -31,10 +32,11 @@ def test_real_reads_get_the_calls_of_float32(store, real_model, data):
 
 
 @pytest.mark.skipif(any(gpu.shares_memory for gpu in GPUS), reason="it would starve the system")
-def test_a_batch_that_does_not_fit_is_halved(store, real_model, data):
+@pytest.mark.parametrize("fused_lstm", [True, False])
+def test_a_batch_that_does_not_fit_is_halved(store, real_model, data, fused_lstm):
     cuda.network_stream(0)
     ballast = cuda.Buffer((providers.available_bytes(GPUS[0]) - 1_500_000_000,), "uint8")
-    options = EngineOptions("cuda:0", batch_chunks=2048)
+    options = EngineOptions("cuda:0", batch_chunks=2048, fused_lstm=fused_lstm)
     engine = open_engine(store.add(real_model), store, options)
     (warning,) = engine.warnings
     assert "ran out of memory with 2048" in warning

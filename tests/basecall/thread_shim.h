@@ -122,3 +122,35 @@ inline float __shfl_xor_sync(unsigned, float value, int distance) {
 // The single instructions that the kernels spell in PTX.
 
 inline float widen(unsigned short half) { return __builtin_bit_cast(_Float16, half); }
+
+inline unsigned narrow(float low, float high) {
+    const _Float16 pair[2] = {_Float16(low), _Float16(high)};
+    return __builtin_bit_cast(unsigned, pair);
+}
+
+template <class Value>
+Value load_afresh(const Value* address) {
+    if (threadIdx.x == 0) sched_yield();  // it is waiting for another block
+    asm volatile("" ::: "memory");
+    return *address;
+}
+
+inline float quick_tanh(float x) { return tanhf(x); }
+
+// mma.m16n8k16: lane 4g + t holds a quarter of the terms of A's rows g and g + 8 and of B's
+// column g, and gets the sums of those rows with columns 2t and 2t + 1.
+inline void multiply_add(
+    float* sums, unsigned a0, unsigned a1, unsigned a2, unsigned a3, unsigned b0, unsigned b1
+) {
+    struct Terms { float rows[2][4], column[4]; };
+    const Terms* lanes = shim::exchange(Terms{
+        {{widen(a0), widen(a0 >> 16), widen(a2), widen(a2 >> 16)},
+         {widen(a1), widen(a1 >> 16), widen(a3), widen(a3 >> 16)}},
+        {widen(b0), widen(b0 >> 16), widen(b1), widen(b1 >> 16)},
+    });
+    const int g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
+    for (int i = 0; i < 4; ++i)
+        for (int k = 0; k < 16; ++k)
+            sums[i] += lanes[4 * g + k / 4].rows[i / 2][k % 4]
+                     * lanes[4 * (2 * t + i % 2) + k / 4].column[k % 4];
+}

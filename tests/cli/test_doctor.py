@@ -103,8 +103,10 @@ def test_the_gpu_checks_on_faked_hardware(tmp_path, tmp_path_factory):
         benchmark._SECONDS, memory.SMALL_BOARD_BYTES = 0, 10**7
     """
     findings = json.loads(gpu_doctor(tmp_path, code, "--json", "-x", "cuda", expect=1))
-    board, decoder, speed, memory = findings
+    board, decoder, speed, lstm, memory = findings
     assert all(finding["fix"] for finding in findings if finding["result"] != "ok")
     assert (board["figures"]["capability"], decoder["result"]) == ([8, 7], "ok")
+    assert (speed["figures"]["fused_lstm"], lstm["figures"]["fused_lstm"]) == (True, False)
     assert (speed["result"] == "ok") == (speed["figures"]["decoder_share"] < 0.15)
+    assert (lstm["result"] == "ok") == (lstm["figures"]["gain"] > 1)
     assert (memory["result"], memory["figures"]["batch_chunks"]) == ("failure", 16)

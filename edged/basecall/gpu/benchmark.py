@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -35,6 +36,7 @@ _LEAST_AGREEMENT = 0.9  # a library may round the rows of one product differentl
 @dataclass(frozen=True)
 class Figures:
     provider: str
+    fused_lstm: bool
     decodes_on_gpu: bool
     batch_chunks: int
     network_seconds: float  # for one batch
@@ -53,13 +55,14 @@ def run(gpu: Gpu, model: Model, options: EngineOptions, scratch: Path) -> Figure
         assert child.stdout
         pickle.dump((model, options, scratch), child.stdin)
         child.stdin.flush()
-        try:
-            answer: Figures | EdgedError = pickle.load(child.stdout)
-        except EOFError:
-            raise DeviceError(f"Its process ended with status {child.wait()}.") from None
+        answer: Figures | EdgedError | None = None
+        with suppress(EOFError):
+            answer = pickle.load(child.stdout)
         taken_bytes = before_bytes - providers.available_bytes(gpu)
     if isinstance(answer, EdgedError):
         raise answer
+    if child.returncode or not answer:
+        raise DeviceError(f"Its process ended with status {child.returncode}. Please report it.")
     # Where the memory is shared, what the board has lost includes the process's own.
     return replace(answer, memory_bytes=taken_bytes + (not gpu.shares_memory) * answer.host_bytes)
 
@@ -94,6 +97,7 @@ def measure(engine: Engine) -> Figures:
                 raise DeviceError(f"Chunk {row} of a batch gets other calls than its equal.")
     return Figures(
         provider=engine.provider,
+        fused_lstm=engine.fused_lstm,
         decodes_on_gpu=engine.decodes_on_gpu,
         batch_chunks=chunks,
         network_seconds=alone.seconds["network"] / batches,

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,15 @@ def library() -> Any:
 
 
 def source(name: str, **constants: int) -> str:
-    definitions = "".join(f"#define {key} {value}\n" for key, value in constants.items())
-    return definitions + Path(__file__).with_name(f"{name}.cu").read_text()
+    """A kernel's code in one piece, because CuPy's cache would not see a change to a header."""
+
+    def text(file: str) -> str:
+        code = Path(__file__).with_name(file).read_text()
+        return re.sub('#include "(.+)"', lambda match: text(match[1]), code)
+
+    return "".join(f"#define {key} {value}\n" for key, value in constants.items()) + text(
+        f"{name}.cu"
+    )
 
 
 @functools.cache
@@ -52,6 +60,17 @@ class Buffer:
         runtime = library().runtime
         kind = runtime.memcpyDeviceToHost
         runtime.memcpyAsync(values.ctypes.data, self.address, values.nbytes, kind, stream.ptr)
+
+    def fill_with_ones(self, stream: Any) -> None:
+        """Every bit."""
+        library().runtime.memsetAsync(self.address, 0xFF, self._memory.size, stream.ptr)
+
+
+def uploaded(values: NDArray[Any], stream: Any) -> Buffer:
+    buffer, values = Buffer(values.shape, values.dtype), np.ascontiguousarray(values)
+    buffer.upload(values, stream)
+    wait_for(stream)
+    return buffer
 
 
 class MirroredBuffer(Buffer):

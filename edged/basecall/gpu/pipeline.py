@@ -17,7 +17,7 @@ from edged.basecall import on_cpu
 from edged.basecall.gpu import cuda
 from edged.basecall.gpu.decoder import Decoder
 from edged.basecall.gpu.memory import SLOTS
-from edged.basecall.gpu.networks import whole_network
+from edged.basecall.gpu.networks import FusedNetwork, whole_network
 from edged.basecall.gpu.sessions import Plan
 from edged.basecall.stopwatch import Stopwatch
 
@@ -30,12 +30,12 @@ class _Slot(NamedTuple):
 class Pipeline:
     """Several threads may use it at once."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, fused_lstm: bool = False) -> None:
         self._gpu_index = plan.gpu.index
         self._network_lock = threading.Lock()
         self._free: queue.SimpleQueue[_Slot] = queue.SimpleQueue()
         with cuda.library().Device(self._gpu_index):
-            self._network = whole_network(plan)
+            self._network = FusedNetwork(plan) if fused_lstm else whole_network(plan)
             for _ in range(SLOTS):
                 signal = cuda.MirroredBuffer(plan.signal_shape, np.float32)
                 self._free.put(

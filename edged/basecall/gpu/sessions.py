@@ -49,6 +49,7 @@ def open_session(plan: Plan, graph: bytes, stream_address: int | None = None) ->
         cache = plan.store.engine_folder(providers.engine_key(graph, plan.precision, shape, facts))
         options = providers.tensorrt_options(plan.gpu, plan.precision, cache, stream_address)
         stack.insert(0, (TENSORRT, options))
+    onnxruntime.set_default_logger_severity(3)  # it warns of plug-ins that nothing asked for
     settings = on_cpu.session_settings()
     settings.log_severity_level = 4  # its errors reach us as exceptions, and some are retried
     settings.intra_op_num_threads = 1
