@@ -1,10 +1,8 @@
 """Carries out a plan on the calls of one run."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from edged.analysis.alignment import shared_aligner
-from edged.analysis.header import ReadGroup, sam_header, with_barcodes
 from edged.analysis.plan import Plan
 from edged.analysis.regions import RegionIndex, read_regions
 from edged.analysis.tidying import Tidier
@@ -16,7 +14,6 @@ class Analyser:
 
     def __init__(self, plan: Plan, run: RunInfo, is_rna: bool | None = None) -> None:
         """`is_rna` is the model's word. Without it, the run's kit decides."""
-        self._run = run
         self.kit, self.samples = plan.resolve(run)
         self._tidier = Tidier(run, self.kit, self.samples, plan.both_ends, plan.trim)
         if is_rna is None:
@@ -34,13 +31,3 @@ class Analyser:
         if self.regions:
             alignments = tuple(map(self._region_index.with_hits, alignments))
         return replace(tidied, alignments=alignments)
-
-    def header(
-        self,
-        model_name: str,
-        stride: int,
-        modification_model_names: Sequence[str],
-        command_line: str,
-    ) -> str:
-        group = ReadGroup(self._run, model_name, stride, tuple(modification_model_names))
-        return sam_header(with_barcodes(group, self.kit, self.samples), command_line, self.contigs)

@@ -5,7 +5,7 @@ import difflib
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edged.analysis.user_text import open_text
@@ -29,11 +29,6 @@ class Region:
     strand: str = "."  # +, - or either
 
 
-@dataclass(frozen=True)
-class AlignmentInRegions(Alignment):
-    region_hits: int  # how many it overlaps on its own strand: Dorado's `bh`
-
-
 class RegionIndex:
     def __init__(self, regions: Iterable[Region]) -> None:
         # Sorted starts and ends, by contig and by whether they count for reverse alignments.
@@ -47,10 +42,10 @@ class RegionIndex:
             starts.sort()
             ends.sort()
 
-    def with_hits(self, alignment: Alignment) -> AlignmentInRegions:
+    def with_hits(self, alignment: Alignment) -> Alignment:
         starts, ends = self._edges.get((alignment.contig, alignment.is_reverse), ([], []))
         hits = bisect_left(starts, alignment.end) - bisect_right(ends, alignment.start)
-        return AlignmentInRegions(**vars(alignment), region_hits=hits)
+        return replace(alignment, region_hits=hits)
 
 
 def read_regions(path: Path, contigs: Mapping[str, int]) -> list[Region]:

@@ -130,6 +130,7 @@ class Alignment:
     mapping_quality: int
     matches: int
     columns: int  # matches, mismatches and gaps
+    region_hits: int | None = None  # of a BED file's regions, on its own strand: Dorado's `bh`
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,9 +2,9 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 
 from edged.analysis.analyser import Analyser
+from edged.analysis.header import ReadGroup, sam_header, with_barcodes
 from edged.analysis.plan import Plan
 from edged.core.errors import DamagedInputError, EdgedError, cause
 from edged.core.types import Call, RunInfo
@@ -15,21 +15,24 @@ from edged.live.parcels import pack
 
 _BYTES_A_TASK = 2 << 20
 _MOST_ANALYSERS = 4
-_analysers: dict[tuple[Plan, RunInfo], Analyser] = {}
+_analysers: dict[RunInfo, tuple[Plan, Analyser]] = {}
 _making = threading.Lock()
 
 
-def analyser_for(plan: Plan, run: RunInfo, indexing: Callable[[bool], None]) -> Analyser:
+def analyser_for(
+    plan: Plan, run: RunInfo, is_rna: bool, indexing: Callable[[bool], None]
+) -> Analyser:
     """`indexing` hears when that starts and ends: it holds the GIL, and would look like a hang."""
     with _making:
-        if (analyser := _analysers.pop((plan, run), None)) is None:
+        if _analysers.get(run, (None,))[0] != plan:
+            _analysers.pop(run, None)  # first, since its index may fill the memory
             indexing(bool(plan.reference))
-            analyser = Analyser(plan, run)
+            _analysers[run] = plan, Analyser(plan, run, is_rna)
             indexing(False)
-        _analysers[plan, run] = analyser
+        _analysers[run] = _analysers.pop(run)  # the most recently used is the last
         if len(_analysers) > _MOST_ANALYSERS:
             del _analysers[next(iter(_analysers))]
-        return analyser
+        return _analysers[run][1]
 
 
 def analysed_parcels(
@@ -43,19 +46,12 @@ def analysed_parcels(
     header = ""
     if "bam" in packing.publishing.formats:
         models = tuple(each.model_name for each in first.modifications)
-        header = _header(analyser, first.model_name, first.stride, models)
+        group = ReadGroup(first.read.run, first.model_name, first.stride, models)
+        # Without the contigs, which may be many: the publisher adds them once for each file.
+        header = sam_header(with_barcodes(group, analyser.kit, analyser.samples), "edged run")
     return pack(
         list(untrimmed), packing.publishing, packing.analysed, header, untrimmed if keep else None
     )
-
-
-@lru_cache(maxsize=_MOST_ANALYSERS)
-def _header(
-    analyser: Analyser, model: str, stride: int, modification_models: tuple[str, ...]
-) -> str:
-    """Without the contigs, which may be many: the publisher adds them once for each file."""
-    lines = analyser.header(model, stride, modification_models, "edged run").splitlines(True)
-    return "".join(line for line in lines if not line.startswith("@SQ"))
 
 
 def reanalyse(request: Reanalyse, parent: Parent) -> Reanalysed:
@@ -78,7 +74,10 @@ def reanalyse(request: Reanalyse, parent: Parent) -> Reanalysed:
     parcels = []
     for (run, _), calls in groups.items():
         analyser = analyser_for(
-            request.packing.plan, run, lambda is_so: parent.send(Progress(0, 0, is_so))
+            request.packing.plan,
+            run,
+            calls[0].is_rna,
+            lambda is_so: parent.send(Progress(0, 0, is_so)),
         )
         parcels += analysed_parcels(calls, analyser, request.packing, keep=False)
     return Reanalysed(parcels, end)

@@ -141,6 +141,7 @@ class Called:
     settled_ids: list[str] = field(default_factory=list)  # called or skipped
     skipped: int = 0
     damage: list[str] = field(default_factory=list)  # a message for each corrupt read
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

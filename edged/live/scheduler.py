@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from edged.core.errors import DamagedInputError, DeviceError, ModelError, UsageError
+from edged.core.errors import DamagedInputError, DeviceError, ModelError, StorageError, UsageError
 from edged.core.types import RunInfo
 from edged.live.crew import Crew
 from edged.live.indexing import Indexing
@@ -31,6 +31,7 @@ _PARTS_LOOKED_AHEAD = 3
 # weighs little: it may be the kernel's answer to a huge read, but is more often someone's hand.
 _BLAME_LIMIT, _BLAME_FOR_CRASH, _BLAME_FOR_KILL = 6, 3, 1
 _CRASHING_READS_LIMIT = 2
+_ANALYSIS_FAULTS = (ModelError, StorageError, UsageError)
 _AGAIN = "It is tried again when the file changes or edged restarts."
 
 
@@ -251,7 +252,7 @@ class Scheduler:
             self._blame_unit(unit, reply)
         elif isinstance(reply, Failed) and isinstance(reply.error, DeviceError):
             self._inventory.rewind(part.file)
-        elif isinstance(reply, Failed) and isinstance(reply.error, UsageError | ModelError):
+        elif isinstance(reply, Failed) and isinstance(reply.error, _ANALYSIS_FAULTS):
             self._inventory.rewind(part.file)  # the run's analysis is at fault, and no read
             self._inventory.hold(part.run, str(reply.error))
         elif isinstance(reply, Failed):

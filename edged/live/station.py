@@ -198,6 +198,7 @@ class Station:
             task.answer(message)
         elif isinstance(message, Called):
             self.failures = 0
+            self.warnings += (text for text in message.warnings if text not in self.warnings)
             self.tasks.pop(message.task).answer(message)
         elif isinstance(message, Failed):
             if message.model and (message.task is None or isinstance(message.error, DeviceError)):

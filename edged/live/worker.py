@@ -68,9 +68,11 @@ class Worker:
         analyser = analyser_for(
             packing.plan,
             request.entries[0].run,
+            request.model.config.is_rna,
             lambda is_indexing: self._parent.send(Progress(request.task, 0, is_indexing)),
         )
         modifier = self._modifier(request.model, packing.modified_bases)
+        result.warnings = modifier.warnings if modifier else []
         reads: list[Read] = []
         with self._files_lock:
             file = self._files.get(request.path)
@@ -107,11 +109,11 @@ class Worker:
     def _modifier(self, model: Model, names: tuple[str, ...]) -> ModificationCaller | None:
         with self._modifiers_lock:
             if names and (model, names) not in self._modifiers:
-                loaded, on_cpu = (
-                    self._loaded[model],
-                    self._basecallers[model].engine.provider == CPU,
+                loaded, provider = self._loaded[model], self._basecallers[model].engine.provider
+                store, device = (
+                    ModelStore(loaded.store),
+                    "cpu" if provider == CPU else loaded.options.device,
                 )
-                store, device = ModelStore(loaded.store), "cpu" if on_cpu else loaded.options.device
                 models = choose_modification_models(names, model, store)
                 self._modifiers[model, names] = ModificationCaller(models, store, device)
             return self._modifiers.get((model, names))

@@ -10,7 +10,6 @@ from edged.analysis.header import description as description
 from edged.analysis.header import read_group_id as read_group_id
 from edged.analysis.header import sam_header as sam_header
 from edged.analysis.kits import reverse_complement
-from edged.analysis.regions import AlignmentInRegions
 from edged.core.text import header_word
 from edged.core.types import UNCLASSIFIED, Alignment, Call
 from edged.output.modification_tags import modification_tags
@@ -78,7 +77,7 @@ def _aligned_lines(call: Call, alignments: Sequence[Alignment], emit_moves: bool
         tags = f"{_tags(call, emit_moves and is_whole)}\tNM:i:{each.columns - each.matches}\ttp:A:P"
         if places:
             tags += f"\tSA:Z:{''.join(places[:index] + places[index + 1 :])}"
-        if isinstance(each, AlignmentInRegions):
+        if each.region_hits is not None:
             tags += f"\tbh:i:{each.region_hits}"
         yield (
             f"{call.read.read_id}\t{flag}\t{each.contig}\t{each.start + 1}\t"

@@ -11,6 +11,7 @@ import pytest
 
 from edged.analysis.alignment import Aligner, shared_aligner
 from edged.analysis.analyser import Analyser
+from edged.analysis.header import ReadGroup, sam_header, with_barcodes
 from edged.analysis.kits import find_kit, reverse_complement
 from edged.analysis.plan import Plan
 from edged.core.errors import UsageError
@@ -57,7 +58,10 @@ def likelihood(bases):
 
 def through_bam(folder, plan, *calls):
     analyser = Analyser(plan, READ.run)
-    header = analyser.header("model", 5, ["model_5mCG"], "edged")
+    groups = with_barcodes(
+        ReadGroup(READ.run, "model", 5, ("model_5mCG",)), analyser.kit, analyser.samples
+    )
+    header = sam_header(groups, "edged", analyser.contigs)
     with (folder / "calls.bam").open("wb") as file:
         write_bam(file, header, [sam_record(analyser.analyse(call), True) for call in calls])
     with pysam.AlignmentFile(folder / "calls.bam", check_sq=False) as bam:
