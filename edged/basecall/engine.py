@@ -117,7 +117,9 @@ def open_engine(model: Model, store: ModelStore, options: EngineOptions) -> Engi
             # Without a GPU the CPU is what the user expects, and many builds lack TensorRT.
             if gpus and (provider == CUDA or _in_build(provider)):
                 failures.append(f"{provider}: {error}")
-    for precision in ("int8", "float32") if options.precision == "auto" else (options.precision,):
+    # What int8 costs a transformer's real weights is unknown, and sup is chosen for its accuracy.
+    automatic = ("float32",) if model.config.architecture.transformer else ("int8", "float32")
+    for precision in automatic if options.precision == "auto" else (options.precision,):
         try:
             engine = _on_cpu(request, model, store, chunking, replace(options, precision=precision))
             return _with_warnings(_proven(engine, store), failures)

@@ -122,8 +122,8 @@ def test_the_published_transformer(data):
     assert architecture == SUP_V5
     assert Chunking.for_model(config, None, None) == Chunking(12_288, 600, 6, 192)
     assert Chunking.for_model(config, 10_000, 500) == Chunking(9984, 492, 6, 192)
+    chunking = Chunking.for_model(config, None, None)
     for allowed in (memory.SMALL_BOARD_BYTES, 8 * 10**9):
-        chunking = Chunking.for_model(config, None, None)
         chunks = memory.batch_chunks(Gpu(0, "Orin"), architecture, chunking, "float16", allowed)
         assert chunks * memory.chunk_bytes(architecture, 12_288, "float16") < allowed - 1.6e9
         assert (chunks < 16) == (allowed == memory.SMALL_BOARD_BYTES)
@@ -163,9 +163,15 @@ def test_the_tiers_take_an_experimental_model_only_for_want_of_another(models, t
         )
 
 
-@pytest.mark.parametrize("name", ["sup@v5.0.0", "hac@v6.0.0"])
-def test_the_cpu_runs_int8_and_says_what_is_experimental(store, models, name):
-
-    engine = open_engine(store.add(models[name][0]), store, EngineOptions("cpu"))
-    assert engine.precision == "int8"
+@pytest.mark.parametrize(
+    ("name", "asked", "precision"),
+    [
+        ("sup@v5.0.0", "auto", "float32"),
+        ("sup@v5.0.0", "int8", "int8"),
+        ("hac@v6.0.0", "auto", "int8"),
+    ],
+)
+def test_the_cpus_precision_and_what_is_called_experimental(store, models, name, asked, precision):
+    engine = open_engine(store.add(models[name][0]), store, EngineOptions("cpu", asked))
+    assert engine.precision == precision
     assert ["experimental" in warning for warning in engine.warnings] == [True] * ("v6" in name)
