@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 PHRED_OFFSET = 33
 
 _ERROR_BY_CHARACTER = 10 ** (-(np.arange(256) - PHRED_OFFSET) / 10)
-_LAST_TAIL = re.compile(".*(?<!A)(?=A{5})")
+_LAST_TAIL = re.compile(".*(?<!A)(?=A{5})")  # ends where the last run of five or more A begins
 _TAIL_SEARCH_BASES = 200
 
 

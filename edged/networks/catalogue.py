@@ -25,7 +25,7 @@ _FAMILIES = (LSTM, FACTORISED_LSTM, TRANSFORMER, "rna")
 class OfficialModel:
     name: str
     sha256: str  # of the zip
-    family: str
+    family: str  # of its network, or rna
 
     @property
     def supported(self) -> bool:

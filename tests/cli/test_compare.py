@@ -13,7 +13,7 @@ from edged.analysis.comparison import child_id, compare_calls
 from edged.analysis.pairwise import pair_bases
 from edged.cli.compare import compare
 from edged.core.errors import UsageError
-from tests.support import edged, need
+from tests.support import arrive, edged, need, read_all
 
 
 def bases(count, seed=0):
@@ -155,10 +155,11 @@ def test_bad_input_is_named(tmp_path, content, message):
         compare(tmp_path / "theirs", ours)
 
 
-def test_one_command_from_real_signal_to_another_callers_reads(data, real_model):
+def test_one_command_from_real_signal_to_another_callers_reads(data, real_model, tmp_path):
     folder = data / "r9-sarscov2"
-    paths = folder / "slorado_calls.fastq", folder / "reads.pod5"
+    arrive(tmp_path / "some.pod5", read_all(folder / "reads.pod5")[:20])
+    paths = folder / "slorado_calls.fastq", tmp_path
     command = "compare", *paths, "--model", real_model, "--json", "--", "-x", "cpu:1", "--no-trim"
     result = json.loads(edged(*command).stdout)
-    assert result["reads"]["compared"] == 100
+    assert (result["reads"]["compared"], result["reads"]["only_dorado"]) == (20, 80)
     assert 0.94 < result["identity"]["median"] < 1
