@@ -82,10 +82,12 @@ def test_a_gpu_sees_one_shape_and_calls_correctly(gpu, engine_for, device):
 
 @pytest.mark.parametrize("config", [transformer_config, factorised_config])
 def test_the_newer_families_take_the_same_path(gpu, data, tmp_path, config):
+    gpu.gpus = [replace(gpu.gpus[0], capability=(8, 7))]  # on which an LSTM would be fused
     model = Model(parse_config(config(data).encode(), "model", ""), "digest")
     options = EngineOptions("cuda", chunk_samples=800, overlap_samples=100, batch_chunks=2)
     engine = open_engine(model, StandInStore(tmp_path), options)
     assert (engine.provider, engine.precision, engine.decodes_on_gpu) == (CUDA, "float16", True)
+    assert [warning for warning in engine.warnings if "experimental" not in warning] == []
     (call,) = Basecaller(engine).call(Library(0, 100).reads(1))
     assert len(call.moves) == (call.samples - call.trimmed_samples) // 6
 

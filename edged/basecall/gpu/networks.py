@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from edged.basecall.gpu import cuda, sessions
 from edged.basecall.gpu.sessions import Plan
 from edged.basecall.providers import CUDA
+from edged.networks.architecture import LSTM
 
 _NARROW_WIDTHS = range(8, 129, 8)
 _WIDE_WIDTHS = range(192, 385, 64)  # any wider, and 8 units would not fit in a warp's registers
@@ -58,6 +59,7 @@ class FusedNetwork:
         width = plan.model.config.architecture.width
         return (
             (plan.provider, plan.precision) == (CUDA, "float16")
+            and plan.model.config.architecture.family == LSTM
             and plan.gpu.capability >= (8, 0)  # for the shape of their matrix instruction
             and (
                 width in _NARROW_WIDTHS
