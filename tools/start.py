@@ -32,7 +32,7 @@ def install(extras: str) -> bool:
 
 
 def set_up(testing: bool) -> None:
-    if not (ENVIRONMENT / "bin" / "pip").exists():
+    if is_new := not (ENVIRONMENT / "bin" / "pip").exists():
         try:
             venv.create(ENVIRONMENT, with_pip=True, symlinks=True)
         except (OSError, subprocess.CalledProcessError, SystemExit):
@@ -41,6 +41,8 @@ def set_up(testing: bool) -> None:
         sys.exit("The packages could not be installed. Check the network, and see pip's message.")
     if testing and not install("all"):
         print("mappy or pyslow5 needs a C compiler here, so some tests will skip.", file=sys.stderr)
+    if is_new and not testing and not install("align"):
+        print("mappy needs a C compiler here, so there is no alignment.", file=sys.stderr)
 
 
 def test(pytest_arguments: "list[str]") -> int:

@@ -88,6 +88,9 @@ def _lines(report: dict[str, Any], every_file: bool) -> list[str]:
     for run in report["runs"]:
         label = " (simulated)" if run["simulated"] else ""
         lines.append(f"Run {run['name']}{label}: {run['state']}, {counted(run['reads'], 'read')}")
+        if goal := run.get("goal"):
+            short = f"; short: {', '.join(goal['short'])}" if goal["short"] else ""
+            lines.append(f"  {goal['met']} of {goal['samples']} at {goal['wanted']}{short}")
     lines.append(
         "Files: " + ", ".join(f"{n} {name}" for name, n in sorted(report["files"].items()))
     )

@@ -13,6 +13,14 @@ def is_live(active_seconds: float, published_files: int) -> bool:
     return active_seconds < LIVE_SECONDS and published_files < LIVE_FILES
 
 
+def live_interval_seconds(streams: int, formats: int, is_resting: bool) -> float:
+    """Many streams take longer, so that their files last for the whole live phase."""
+    seconds = streams * formats * LIVE_SECONDS / LIVE_FILES
+    return (
+        seconds if seconds > LIVE_INTERVAL_SECONDS else 0 if is_resting else LIVE_INTERVAL_SECONDS
+    )
+
+
 def interval_seconds(stream: str, reads_by_stream: Mapping[str, int], formats: int) -> float:
     """After the live phase. Half of the allowance is shared equally, and half by yield."""
     share = reads_by_stream[stream] / max(1, sum(reads_by_stream.values()))

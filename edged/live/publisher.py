@@ -11,7 +11,7 @@ A stop after 3 is finished by it.
 
 import dataclasses
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
 from isal import igzip
@@ -36,7 +36,14 @@ class LedgerBehindError(Exception):
 
 
 class Publisher:
-    def __init__(self, ledger: OutputSet, folder: OutputFolder, marker: str) -> None:
+    def __init__(
+        self,
+        ledger: OutputSet,
+        folder: OutputFolder,
+        marker: str,
+        alive: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._alive = alive
         self._ledger, self._folder, self.marker = ledger, folder, marker
         self._synced_folders: set[Path] = set()
 
@@ -45,6 +52,7 @@ class Publisher:
         parcels = self._ledger.next_parcels(run.id, stream, FULL_BATCH_BYTES)
         if not parcels:
             return run
+        self._alive()  # a run's last batches can take a slow card minutes
         self._folder.confirm(self.marker)
         files = self._files(run)
         summary_path = files.summary_path()

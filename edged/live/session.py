@@ -1,6 +1,7 @@
 """The daemon's work on one opening of the ledger. Any storage fault ends a session."""
 
 import math
+import time
 
 from edged.core.settings import Settings
 from edged.live import pacing
@@ -10,6 +11,9 @@ from edged.live.publisher import FULL_BATCH_BYTES, Publisher
 from edged.live.run_analysis import RunAnalysis
 from edged.live.scheduler import Scheduler
 from edged.live.tracked import Run
+
+_TURN_SECONDS = 0.5
+_MOST_STAGED_BYTES = 512 << 20  # of one run, on the state folder's disk
 
 
 class Session:
@@ -27,9 +31,11 @@ class Session:
         self.inventory, self.scheduler, self.publisher = inventory, scheduler, publisher
 
     def publish_due(self, now: float, everything: bool = False) -> None:
+        """Unless `everything`, what does not fit in a turn waits: 96 barcodes are 194 streams."""
+        ends_at = math.inf if everything else time.monotonic() + _TURN_SECONDS
         for run in self.inventory.runs.values():
-            for stream in sorted(run.staged, reverse=True):
-                if everything or self._is_due(run, stream, now):
+            for stream in list(run.staged) if everything else self._due(run, now):
+                if time.monotonic() < ends_at:
                     self._flush(run, stream, now)
 
     def reanalyse(self, run: Run, analysis: RunAnalysis, now: float) -> None:
@@ -43,24 +49,37 @@ class Session:
             self.inventory.set_analysis(run, analysis)
             self.publisher.note_analysis(run.record, analysis)
 
-    def _is_due(self, run: Run, stream: str, now: float) -> bool:
-        # A stream's first batch since the start goes at once, with whatever a crash left staged.
-        waited_seconds = now - run.published_at.get(stream, -math.inf)
-        resting = not self.scheduler.has_work(run)
-        if (resting and run.ending) or run.staged[stream].size_bytes >= FULL_BATCH_BYTES:
-            return True
-        record = run.record
+    def _due(self, run: Run, now: float) -> list[str]:
+        """Longest waiting first. A stream's first batch since the start goes at once."""
+        if not run.staged:
+            return []
+        waits = {stream: now - run.published_at.get(stream, -math.inf) for stream in run.staged}
+        sizes = {stream: staged.size_bytes for stream, staged in run.staged.items()}
+        full_bytes = (
+            FULL_BATCH_BYTES if sum(sizes.values()) < _MOST_STAGED_BYTES else max(sizes.values())
+        )
+        intervals = self._intervals(run, now)
+        due = (s for s in waits if waits[s] >= intervals[s] or sizes[s] >= full_bytes)
+        return sorted(due, key=lambda stream: (waits[stream], stream), reverse=True)
+
+    def _intervals(self, run: Run, now: float) -> dict[str, float]:
+        record, resting = run.record, not self.scheduler.has_work(run)
+        needs_bam = run.analysis and run.analysis.needs_bam
+        formats = len({*self._settings.formats, *(["bam"] if needs_bam else [])})
+        if resting and run.ending:
+            return dict.fromkeys(run.staged, 0)
         if self._settings.always_live or pacing.is_live(
             run.active_seconds(now), record.published_files
         ):
-            return resting or waited_seconds >= pacing.LIVE_INTERVAL_SECONDS
+            seconds = pacing.live_interval_seconds(len(run.stream_reads), formats, resting)
+            return dict.fromkeys(run.staged, seconds)
         yields = {"pass": record.pass_reads, "fail": record.reads - record.pass_reads}
-        formats = len(
-            {*self._settings.formats, *["bam"] * bool(run.analysis and run.analysis.needs_bam)}
-        )
-        return waited_seconds >= pacing.interval_seconds(
-            stream, run.stream_reads if "/" in stream else yields, formats
-        )
+        return {
+            stream: pacing.interval_seconds(
+                stream, run.stream_reads if "/" in stream else yields, formats
+            )
+            for stream in run.staged
+        }
 
     def _flush(self, run: Run, stream: str, now: float) -> None:
         while self.publisher and stream in run.staged:

@@ -94,7 +94,7 @@ class Storage:
         with ledger.transaction():
             output_set.locate(self.folder.root)
         self._has_been_open = True
-        publisher = Publisher(output_set, self.folder, marker)
+        publisher = Publisher(output_set, self.folder, marker, self._alive)
         for run in output_set.load(RunRecord):
             publisher.recover(run)
             if run.reads and not output_set.statistics(run.id)[0]:

@@ -36,3 +36,10 @@ def test_batches_grow_after_ten_minutes_unless_told_not_to(tmp_path, always_live
     assert desk.part.run.record.reads == 4  # the counters do not wait
     assert published_at(590 + 181) == 5
     desk.storage.close()
+
+
+def test_many_barcodes_are_published_steadily_through_the_whole_live_phase():
+    assert pacing.live_interval_seconds(2, 2, is_resting=True) == 0
+    seconds = pacing.live_interval_seconds(194, 2, is_resting=True)
+    assert seconds < 40
+    assert 194 * 2 * pacing.LIVE_SECONDS / seconds == pytest.approx(pacing.LIVE_FILES)
