@@ -108,10 +108,8 @@ class Crew:
             for model, state in station.engines.items():
                 texts += state.built.warnings if state.built else ()
                 if state.error and not engines[model].error:
-                    name = station.device.name
-                    texts.append(
-                        f"The device {name} is lost, and others do its work. {state.error}"
-                    )
+                    lost = f"The device {station.device.name} is lost for {model.name}"
+                    texts.append(f"{lost}, and others do its work. {state.error}")
         told = {text for state in engines.values() if state.built for text in state.built.warnings}
         return [text for text in dict.fromkeys(texts) if text not in told]
 
@@ -151,9 +149,7 @@ class Crew:
         """Samples a second of all working devices together, if `edged tune` measured each kind."""
         working = [station for station in self.stations if _condition(station) != "lost"]
         if self._request.kind == "cpu":  # its processes share the cores, and were tuned as one
-            asked = [
-                (ON_CPU, replace(s.options, device=self._settings.device)) for s in working[:1]
-            ]
+            asked = [(ON_CPU, replace(self.stations[0].options, device=self._settings.device))]
         else:
             asked = [(ON_CPU if s.provider == CPU else s.processor, s.options) for s in working]
         self._tuning_problems[model] = []

@@ -175,13 +175,16 @@ class Station:
             self.failures = 0
             self.tasks.pop(message.task).answer(message)
         elif isinstance(message, Failed):
-            if message.model and (message.task is None or isinstance(message.error, DeviceError)):
+            broken = isinstance(message.error, DeviceError)
+            if message.model and (message.task is None or broken):
                 self._fail(message.model, message.error)
             if message.task is not None:
                 self.tasks.pop(message.task).answer(message)
-                # A GPU's context stays broken after an error; only a new process has a new one.
-                if isinstance(message.error, DeviceError):
-                    self._bury(Died("its device failed", killed_from_outside=False), message)
+            # A GPU's context stays broken after an error; only a new process has a new one.
+            if broken and message.task is not None:
+                self._bury(Died("its device failed", killed_from_outside=False), message)
+            elif broken and not any(state.loaded for state in self.engines.values()):
+                self.stop(message)
         elif isinstance(message, Died):
             self.failures += bool(self.tasks) and not message.killed_from_outside
             self._bury(message, message)

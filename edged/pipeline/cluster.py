@@ -33,7 +33,7 @@ def connect(address: str) -> Any:
             "--cluster needs Dask, which is not installed. Run: pip install distributed"
         ) from error
     # Dask logs a traceback for each thing that goes wrong, and our own message says what to do.
-    for name in ("distributed", "tornado", "asyncio"):
+    for name in ("distributed", "distributed.client", "tornado", "asyncio"):
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     configured = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
     seconds = min(configured, _CONNECT_SECONDS)
