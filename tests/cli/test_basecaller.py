@@ -12,6 +12,7 @@ import pytest
 from edged.basecall.providers import find_gpus
 from edged.networks.catalogue import DEMO_MODEL
 from edged.simulate.pod5_writer import write_pod5
+from tests.board.trees import make_board
 from tests.support import corrupt_signal, edged, need, simulated
 from tools.rig import EDGED
 
@@ -180,9 +181,19 @@ def test_a_full_output_gets_a_message(small, flags):
     assert "Traceback" not in result.stderr
 
 
-def test_bench_reports_speed_shares_and_minions():
-    result = json.loads(edged("bench", "--json", "--seconds", 0).stdout)
+def test_bench_reports_speed_shares_energy_and_cost(tmp_path):
+    flags = ("--seconds", 0.5, "--warm-up", 0.2, "--price", 2, "--price-per-kwh", 100, "--json")
+    printed = edged("bench", "--board-root", make_board(tmp_path), *flags).stdout.decode()
+    result = json.loads(printed)
     assert result["simulated"]
     assert result["minions"] == pytest.approx(result["samples_per_second"] / 2_560_000, abs=0.001)
     assert sum(result["stage_shares"].values()) == pytest.approx(1, abs=0.01)
     assert min(result["stage_shares"].values()) > 0
+    assert (result["board"], result["power_mode"]) == ("NVIDIA Jetson Orin Nano", "25W")
+    assert result["warm_up_seconds"] >= 0.2
+    rate = result["samples"] / result["seconds"]
+    assert result["samples_per_second"] == pytest.approx(rate, rel=0.01)
+    assert result["joules_per_gigabase"] == pytest.approx(12 * 12.5e9 / rate, rel=0.01)
+    assert result["hours_per_genome"] == pytest.approx(93e9 * 12.5 / rate / 3600, rel=0.01)
+    assert result["cost_per_genome"] == pytest.approx(3.2 * result["hours_per_genome"], rel=0.01)
+    assert ".pod5" not in printed

@@ -35,6 +35,7 @@ def test_the_work_goes_on_while_one_cpu_worker_hangs_and_dies(rig):
     audit(rig.output, expected, status)
     assert "A worker stopped and was replaced" in alerts(status)
     assert len(workers(rig)) == 2
+    assert [device["name"] for device in status["devices"]] == ["cpu 0", "cpu 1"]
 
 
 def test_gpus_are_added_and_lost_during_a_run(rig, tmp_path):
@@ -52,7 +53,8 @@ def test_gpus_are_added_and_lost_during_a_run(rig, tmp_path):
         expected |= arrive(rig.watch / f"{index + 1}.pod5", simulated(3, index + 1))
         status = rig.wait(lambda status, done=index + 2: status["files"]["done"] == done)
         audit(rig.output, expected, status)
-        assert status["provider"] == provider
+        assert (status["provider"], status["devices"][index]["state"]) == (provider, "lost")
+        assert status["devices"][index + 1]["samples"] > 0
         assert re.search(f"The device gpu {index} is lost.* fallen off the bus", alerts(status))
 
 

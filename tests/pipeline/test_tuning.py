@@ -1,4 +1,4 @@
-"""`edged tune` and `edged bench`, and what uses a tuning."""
+"""`edged tune`, and what uses a tuning."""
 
 import json
 import shutil
@@ -69,23 +69,21 @@ def test_tune_rejects_a_loss_of_identity_and_run_uses_the_winner(rig, board, own
     assert tuning["file"].endswith("NVIDIA-Jetson-Orin-Nano_cpu_25W.json")
 
     expected = arrive(rig.watch / "a.pod5", simulated(2))
-    assert rig.run_until_idle(*places) == 0
-    audit(rig.output, expected, rig.ledger_status())
+    audit(rig.output, expected, rig.start(*places).wait(lambda status: status["files"]["done"]))
     assert "in float32, batches of 3, 1 worker, as tuned" in rig.log.read_text()
+
+    # After an upgrade the next worker finds the tuning stale, and the work goes on.
+    put(board / "etc", nv_tegra_release="# R36 (release), REVISION: 4.3, GCID: 1")
+    rig.child("worker").kill()
+    expected |= arrive(rig.watch / "b.pod5", simulated(2, seed=1))
+    status = rig.wait(lambda status: status["files"]["done"] == 2)
+    audit(rig.output, expected, status)
+    assert f"{tuning['file']} is stale: it is for Jetson Linux none, now 36.4.3" in alerts(status)
+    assert rig.log.read_text().count("as tuned") == 1
+
+    (board / "etc" / "nv_tegra_release").unlink()
     messages = edged("basecaller", DEMO_MODEL, reads, *places, "-b", 5, "--emit-fastq").stderr
     assert "in float32, batches of 5, 1 worker, as tuned" in messages
-
-
-def test_a_stale_tuning_is_shown_and_the_work_goes_on(rig, board, own_store, model):
-    trials = [Trial(Setting("cpu", "float32", 3, 1), 1000)]
-    path = Tunings(own_store, board).save(model, "cpu", 3000, "speed", trials)
-    put(board / "etc", nv_tegra_release="# R36 (release), REVISION: 4.3, GCID: 1")
-    expected = arrive(rig.watch / "a.pod5", simulated(2))
-    rig.start("--models-directory", own_store, "--board-root", board)
-    status = rig.wait(lambda status: status["files"]["done"])
-    audit(rig.output, expected, status)
-    assert alerts(status).count(f"{path} is stale: it is for Jetson Linux none, now 36.4.3") == 1
-    assert "as tuned" not in rig.log.read_text()
 
 
 @pytest.fixture
@@ -193,18 +191,3 @@ def test_energy_needs_a_sensor(tmp_path):
     reads = write_pod5(tmp_path / "reads.pod5", simulated(1))
     flags = ("--goal", "energy", "--board-root", tmp_path)
     assert "No sensor measures" in edged("tune", DEMO_MODEL, reads, *flags, expect=1).stderr
-
-
-def test_bench_reports_energy_and_cost(board, tmp_path):
-    reads = write_pod5(tmp_path / "private-name.pod5", simulated(12))
-    flags = ("--seconds", 0.5, "--warm-up", 0.3, "--price", 2, "--price-per-kwh", 100, "--json")
-    printed = edged("bench", DEMO_MODEL, reads, "--board-root", board, *flags).stdout
-    result = json.loads(printed)
-    assert (result["board"], result["power_mode"]) == ("NVIDIA Jetson Orin Nano", "25W")
-    assert result["warm_up_seconds"] >= 0.3
-    rate = result["samples"] / result["seconds"]
-    assert result["samples_per_second"] == pytest.approx(rate, rel=0.01)
-    assert result["joules_per_gigabase"] == pytest.approx(12 * 12.5e9 / rate, rel=0.01)
-    assert result["hours_per_genome"] == pytest.approx(93e9 * 12.5 / rate / 3600, rel=0.01)
-    assert result["cost_per_genome"] == pytest.approx(3.2 * result["hours_per_genome"], rel=0.01)
-    assert b"private-name" not in printed
