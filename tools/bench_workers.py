@@ -15,7 +15,7 @@ from tools.rig import Rig
 
 SAMPLES = 40_000_000
 RATE_SECONDS = 5  # the window of the status's samples_per_second
-WINDOWS = 3
+WINDOWS = 2
 MANY_CORES = "import os; os.sched_getaffinity = lambda process: set(range(64))"
 
 
