@@ -143,7 +143,7 @@ def test_files_as_windows_saves_them(tmp_path, encoding):
         (b"", "holds no calls"),
         (b"@a\nACGT\n+\n5555\n@b\nACGT\n+\n55", "line 5: no whole FASTQ record"),
         (b"\x8bPOD\r\n\x1a\n", "line 1: .* add --model"),
-        (gzip.compress(b"BAM\1 and no more"), "is damaged"),
+        (gzip.compress(b"BAM\1 and no more", mtime=0), "is damaged"),
         (b"@z\nACGT\n+\n5555\n", "has none of the 1 reads"),
         (b"@a\tMM:Z:C+m?,5;\tML:B:C,9\nACGT\n+\n5555\n", "tags of a do not fit"),
     ],
