@@ -18,9 +18,13 @@ FLAT = "flat"
 
 
 class Strand:
-    def __init__(self, read: Read, scale: Scale, engine: Engine, trimmed_samples: int) -> None:
+    def __init__(
+        self, read: Read, scale: Scale, engine: Engine, trimmed_samples: int | None = None
+    ) -> None:
         self._read, self._scale, self._config = read, scale, engine.model.config
         self._stride = engine.chunking.stride
+        if trimmed_samples is None:  # RNA's cut comes before its scale, and is given
+            trimmed_samples = front_trim_samples(read.signal, scale, self._config.scaling)
         self._trimmed_samples = trimmed_samples
         self._raw = read.signal[self._trimmed_samples :]
         self.chunks = engine.chunking.cut(len(self._raw), engine.fixed_shape)
@@ -88,12 +92,8 @@ def prepare(read: Read, engine: Engine) -> Strand | Skip:
     if len(read.signal) < LEAST_TRIM_SAMPLES + LEAST_BASES * engine.chunking.stride:
         return Skip(read, TOO_SHORT)
     config = engine.model.config
-    trimmed = adapter_samples(read, config.sample_type) if config.is_rna else 0
+    trimmed = adapter_samples(read, config.sample_type) if config.is_rna else None
     scale = find_scale(
         replace(read, signal=read.signal[trimmed:]) if trimmed else read, config.scaling
     )
-    if not scale:
-        return Skip(read, FLAT)
-    if not config.is_rna:
-        trimmed = front_trim_samples(read.signal, scale, config.scaling)
-    return Strand(read, scale, engine, trimmed)
+    return Strand(read, scale, engine, trimmed) if scale else Skip(read, FLAT)

@@ -36,7 +36,8 @@ BatchSize = Annotated[
     int, typer.Option("--batchsize", "-b", min=0, max=8192, help="Chunks a batch; 0 chooses.")
 ]
 PrecisionOption = Annotated[
-    Precision, typer.Option("--precision", help="auto is int8 on the CPU and float16 on a GPU.")
+    Precision,
+    typer.Option("--precision", help="auto is float16 on a GPU; on the CPU, int8 for LSTMs."),
 ]
 ModelsDirectory = Annotated[
     Path | None,

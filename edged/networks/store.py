@@ -6,6 +6,7 @@ modification_names/<name>       the same for modified-base models
 content/<hash>/                 the model's own files, so any release can convert them again
 cache/<hash>/v<N>-<type>.onnx   graphs; with engines/, safe to delete
 engines/<key>/                  TensorRT engines
+tuning/                         what `edged tune` found
 """
 
 import json
