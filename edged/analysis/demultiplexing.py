@@ -1,17 +1,19 @@
 """Tells which of a kit's barcodes a read carries."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.analysis.kits import Kit, Mask, Scoring, reverse_complement
+from edged.analysis.kits import Kit, Mask, reverse_complement
 from edged.analysis.matching import WORD_BASES, Letters, Match, Panel, Pattern
 
 _SLACK_BASES = 4  # by which gaps in the flanks may have moved the barcode
 _LEAST_CUT_FLANK_SCORE = 0.6
 # Short flanks reach that score by chance, so the barcode between them must be there too.
 _LEAST_CUT_BARCODE_SCORE = 0.65
+_LEAST_DISTINCT_FLANK_BASES = 16  # fewer turn up inside reads by chance
 _NO_END = (-1.0, 0.0, -1.0)
 
 
@@ -36,18 +38,18 @@ class _Sighting(NamedTuple):
 class _Site:
     """A mask as it is read at a strand's front or rear."""
 
-    def __init__(self, mask: Mask, at_rear: bool, scoring: Scoring) -> None:
-        self.at_rear = at_rear
+    def __init__(self, mask: Mask, at_rear: bool, kit: Kit) -> None:
+        self.at_rear, scoring = at_rear, kit.scoring
+        front = "" if kit.garbled_front else mask.front
         barcode_bases = len(mask.barcodes[0])
-        self._flank_bases = len(mask.front) + len(mask.rear)
-        self._flanks = Pattern(mask.front + "N" * barcode_bases + mask.rear)
+        self._flank_bases = len(front) + len(mask.rear)
+        self._flanks = Pattern(front + "N" * barcode_bases + mask.rear)
         room = WORD_BASES - barcode_bases
         left = min(scoring.flank_left_pad, len(mask.front), room // 2)
         right = min(scoring.flank_right_pad, len(mask.rear), room - left)
-        self._unpadded = len(mask.front) - left, len(mask.rear) - right
-        self.barcodes = Panel(
-            [mask.front[self._unpadded[0] :] + each + mask.rear[:right] for each in mask.barcodes]
-        )
+        self._unpadded = len(front) - left, len(mask.rear) - right
+        before, after = mask.front[len(mask.front) - left :], mask.rear[:right]
+        self.barcodes = Panel([before + barcode + after for barcode in mask.barcodes])
         self._window = scoring.rear_barcode_window if at_rear else scoring.front_barcode_window
 
     def sight(self, letters: Letters) -> _Sighting:
@@ -68,6 +70,8 @@ class _Site:
         )
 
     def flank_score_in(self, letters: Letters) -> float:
+        if self._flank_bases < _LEAST_DISTINCT_FLANK_BASES:
+            return -math.inf
         return 1 - self._flanks.least_edits(letters) / self._flank_bases
 
 
@@ -76,12 +80,12 @@ class Demultiplexer:
         self._scoring, self._both_ends = kit.scoring, both_ends
         self._variants: dict[str, list[_Site]] = {}
         if not kit.double_ended:
-            self._variants["n/a"] = [_Site(kit.masks[0], kit.rear_only, kit.scoring)]
+            self._variants["n/a"] = [_Site(kit.masks[0], kit.rear_only, kit)]
         elif kit.masks[0] == kit.masks[1]:
-            self._variants["n/a"] = self._sites(*kit.masks)
+            self._variants["n/a"] = _both_sites(kit, *kit.masks)
         else:  # a read starts with either mask, depending on its strand
-            self._variants["var1"] = self._sites(*kit.masks)
-            self._variants["var2"] = self._sites(*reversed(kit.masks))
+            self._variants["var1"] = _both_sites(kit, *kit.masks)
+            self._variants["var2"] = _both_sites(kit, *reversed(kit.masks))
         self._front_bases = 0 if kit.rear_only else kit.scoring.front_barcode_window
         has_rear = kit.rear_only or kit.double_ended
         self._rear_bases = kit.scoring.rear_barcode_window if has_rear else 0
@@ -102,14 +106,6 @@ class Demultiplexer:
         ):
             return _verdict(index, variant, ends, best, len(letters))
         return None
-
-    def _sites(self, front: Mask, rear: Mask) -> list[_Site]:
-        opposite = Mask(
-            reverse_complement(rear.rear),
-            tuple(map(reverse_complement, rear.barcodes)),
-            reverse_complement(rear.front),
-        )
-        return [_Site(front, False, self._scoring), _Site(opposite, True, self._scoring)]
 
     def _stands_out(self, penalty: int, flank_score: float, lead: int | None) -> bool:
         """`lead` is over the runner-up, of which a kit of one barcode has none."""
@@ -143,6 +139,15 @@ class Demultiplexer:
             for sites in self._variants.values()
             for site in sites
         )
+
+
+def _both_sites(kit: Kit, front: Mask, rear: Mask) -> list[_Site]:
+    opposite = Mask(
+        reverse_complement(rear.rear),
+        tuple(map(reverse_complement, rear.barcodes)),
+        reverse_complement(rear.front),
+    )
+    return [_Site(front, False, kit), _Site(opposite, True, kit)]
 
 
 def _rank(ends: list[_Sighting], index: int) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import astuple, dataclass, fields, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ LONGEST_FLANK_BASES = 200
 
 _COMPLEMENTS = str.maketrans("ACGT", "TGCA")
 _MOST_SCORING_BASES = 2000
+_CLICK_CHEMISTRY_KITS = ("SQK-RBK114-24", "SQK-RBK114-96")
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class Kit:
     masks: tuple[Mask, ...]  # two where both ends of a molecule carry a barcode
     scoring: Scoring = Scoring()
     rear_only: bool = False  # the one mask is found, as it is written, at a read's end
+    garbled_front: bool = False  # the kit's chemistry makes the front flank unreadable
 
     @property
     def double_ended(self) -> bool:
@@ -70,7 +72,13 @@ class Kit:
     def ends(self, barcode_name: str) -> tuple[str, str]:
         """The bases before and after the insert in a perfect read, adapters included."""
         index = self.barcode_names.index(barcode_name)
-        first, *second = (mask.front + mask.barcodes[index] + mask.rear for mask in self.masks)
+        primers = astuple(primers_of(self.name))  # an inner flank may be the start of one
+        first, *second = (
+            mask.front
+            + mask.barcodes[index]
+            + next((primer for primer in primers if primer.startswith(mask.rear)), mask.rear)
+            for mask in self.masks
+        )
         before, after = first, reverse_complement("".join(second))
         if self.rear_only:
             before, after = "", first
@@ -113,6 +121,12 @@ def kit_in(text: str) -> Kit | None:
     if {"EXP-NBD104", "EXP-NBD114"} <= set(names):
         return kits["EXP-NBD104-NBD114"]
     return kits[names[-1]] if names else None
+
+
+def widest(kit: Kit) -> Kit:
+    """The built-in kit with the most barcodes of which this one is a part, or else this one."""
+    wider = [other for other in _built_in_kits().values() if _is_part(kit, other)]
+    return max([kit, *wider], key=lambda each: len(each.barcode_names))
 
 
 def adapters_of(*kits: str) -> Pair:
@@ -167,6 +181,15 @@ def _built_in_kits() -> dict[str, Kit]:
     return kits
 
 
+def _is_part(kit: Kit, whole: Kit) -> bool:
+    kept = [index for index, name in enumerate(whole.barcode_names) if name in kit.barcode_names]
+    masks = tuple(
+        replace(mask, barcodes=tuple(mask.barcodes[index] for index in kept))
+        for mask in whole.masks
+    )
+    return kit == replace(whole, name=kit.name, barcode_names=kit.barcode_names, masks=masks)
+
+
 def _plain(name: str) -> str:
     """The 260 bases a second kits differ from the others only in their speed."""
     return name.upper().replace("_", "-").removesuffix("-260")
@@ -202,7 +225,11 @@ def _kit(table: Mapping[str, Any], scoring: Mapping[str, Any], barcodes: Mapping
         if owner != number:
             problem = f"gives barcodes {owner} and {number} the same bases. Correct one of them"
             raise _BadKeyError("barcode1_pattern", problem)
-    return Kit(name, tuple(map(barcode_name, numbers)), masks, _scoring(scoring), rear_only)
+    names, garbled_front = (
+        tuple(map(barcode_name, numbers)),
+        name in _CLICK_CHEMISTRY_KITS and bool(masks[0].rear),
+    )
+    return Kit(name, names, masks, _scoring(scoring), rear_only, garbled_front)
 
 
 def _mask(table: Mapping[str, Any], end: int, numbers: range, barcodes: Mapping[str, str]) -> Mask:

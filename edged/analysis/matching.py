@@ -42,14 +42,17 @@ class Pattern:
         start = max(start, 0)
         return Match(*_find(self._forward, self._backward, self.length, letters[start:end], start))
 
-    def find_all(self, letters: Letters, most_edits: int) -> list[Match]:
-        """One match for each stretch where there are any."""
-        ends = np.flatnonzero(self._distances(letters) <= most_edits)
+    def find_all(self, letters: Letters, start: int, most_edits: int) -> list[Match]:
+        """One match for each stretch, from `start` on, where there are any."""
+        ends = start + np.flatnonzero(self._distances(letters[start:]) <= most_edits)
         if not len(ends):
             return []
         stretches = np.split(ends, np.flatnonzero(np.diff(ends) > self.length) + 1)
         reach = self.length + most_edits
-        return [self.find(letters, int(each[0]) - reach, int(each[-1])) for each in stretches]
+        return [
+            self.find(letters, max(int(each[0]) - reach, start), int(each[-1]))
+            for each in stretches
+        ]
 
     def least_edits(self, letters: Letters) -> int:
         return int(self._distances(letters).min())

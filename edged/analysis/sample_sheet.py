@@ -92,11 +92,12 @@ def read_sample_sheet(path: Path) -> SampleSheet:
         kit_cells.add(cells.get("kit", ""))
     if not rows:
         raise UsageError(f"{path} has no rows below its header. Add a row for each sample.")
-    by_run: dict[tuple[str, ...], list[Row]] = {}
+    by_flow_cell: dict[str, list[Row]] = {}
     for row in rows:
         if row.barcode:
-            by_run.setdefault(tuple(map(str.casefold, row.run)), []).append(row)
-    for together in by_run.values():
+            by_flow_cell.setdefault((row.run[0] or row.run[1]).casefold(), []).append(row)
+    for together in by_flow_cell.values():
+        _check_one_run(path, together)
         _check_together(path, together)
     kits = {kit.name for kit in map(kit_in, kit_cells) if kit}
     return SampleSheet(path, kits.pop() if len(kits) == 1 else None, tuple(rows))
@@ -191,6 +192,19 @@ def _type(where: str, given: str) -> str:
             f"{where}: {quoted(given)} is not a type. Use one of {', '.join(SAMPLE_TYPES)}."
         )
     return sample_type
+
+
+def _check_one_run(path: Path, rows: Sequence[Row]) -> None:
+    """Of one flow cell. A slip in one row would otherwise drop its sample without a word."""
+    for index, column in enumerate(_RUN_COLUMNS):
+        filled = [row for row in rows if row.run[index]]
+        for row in filled:
+            if row.run[index].casefold() != filled[0].run[index].casefold():
+                raise UsageError(
+                    f"{path}, line {row.line}: {column} is {quoted(row.run[index])}, but "
+                    f"{quoted(filled[0].run[index])} on line {filled[0].line}. "
+                    "Make it the same in all the rows of a flow cell."
+                )
 
 
 def _check_together(path: Path, rows: Sequence[Row]) -> None:

@@ -116,23 +116,25 @@ def _without_mux_change(call: Call) -> Call:
 
 def _joints(call: Call) -> list[Span]:
     """The bases to leave out between strands."""
+    letters = letters_of(call.sequence)
     is_rapid = "RBK" in call.read.run.sequencing_kit.upper()
+    rapid_adapters = list(_rapid_adapters(letters)) if is_rapid else []
     signal = call.read.signal[call.trimmed_samples :][: len(call.moves) * call.stride]
     threshold = _open_pore_raw(call)
-    if not is_rapid and not (signal[_OWN_START_SAMPLES:] > threshold).any():
+    if not rapid_adapters and not (signal[_OWN_START_SAMPLES:] > threshold).any():
         return []
     starts = np.flatnonzero(call.moves.view(np.bool_)) * call.stride
-    peaks = np.maximum.reduceat(signal, starts)
-    letters, qualities = letters_of(call.sequence), _qualities_ahead(call)
-    jumps = (peaks > threshold) & (qualities < _JUMP_QUALITY)
-    jumps[: max(_OWN_START_BASES, int(starts.searchsorted(_OWN_START_SAMPLES)))] = False
+    peaks, qualities = np.maximum.reduceat(signal, starts), _qualities_ahead(call)
+    jumps = np.where(qualities < _JUMP_QUALITY, peaks - threshold, 0)  # positive where there is one
+    own_bases = max(_OWN_START_BASES, int(starts.searchsorted(_OWN_START_SAMPLES)))
     joints = []
-    for adapter in _ADAPTER.find_all(letters, _ADAPTER_EDITS) if jumps.any() else ():
-        before = slice(max(adapter.end - 1 - _JUMP_REACH_BASES, 0), adapter.start + 1)
-        if jumps[before].any():
-            base = before.start + int((jumps[before] * (peaks[before] - threshold)).argmax())
-            joints.append((base, base + 1))
-    for adapter_start, mua_start in _rapid_adapters(letters) if is_rapid else ():
+    if (jumps[own_bases:] > 0).any():
+        for adapter in _ADAPTER.find_all(letters, own_bases, _ADAPTER_EDITS):
+            first = max(adapter.end - 1 - _JUMP_REACH_BASES, own_bases)
+            base = first + int(jumps[first : adapter.start + 1].argmax())
+            if jumps[base] > 0:
+                joints.append((base, base + 1))
+    for adapter_start, mua_start in rapid_adapters:
         first = adapter_start - _JUMP_REACH_BASES
         base = first + int(peaks[first:mua_start].argmax())
         is_known = any(first <= known < mua_start for known, _ in joints)
@@ -155,7 +157,7 @@ def _qualities_ahead(call: Call) -> NDArray[np.float64]:
 
 def _rapid_adapters(letters: Letters) -> Iterator[Span]:
     """Where each starts, and where its muA does."""
-    for mua in _MUA.find_all(letters, _MUA_EDITS):
+    for mua in _MUA.find_all(letters, _OWN_START_BASES, _MUA_EDITS):
         first = max(mua.start - _MUA_REACH_BASES, _OWN_START_BASES)
         adapter = _ADAPTER_START.find(letters, first, mua.start)
         if adapter.edits <= _ADAPTER_START_EDITS:

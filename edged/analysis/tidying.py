@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from edged.analysis.cutting import cut
 from edged.analysis.demultiplexing import Demultiplexer, Verdict
-from edged.analysis.kits import Kit, adapters_of, primers_of, reverse_complement
+from edged.analysis.kits import Kit, adapters_of, primers_of, reverse_complement, widest
 from edged.analysis.matching import Letters, Match, Pattern, letters_of
 from edged.analysis.sample_sheet import Sample
 from edged.core.types import Barcode, Call, RunInfo
@@ -66,9 +66,9 @@ class Tidier:
 
 class _Sorter:
     def __init__(self, kit: Kit, samples: dict[str, Sample] | None, both_ends: bool) -> None:
-        self._kit = kit
-        # Barcodes without a sample still compete, or their reads might go to the nearest sample.
-        self._demultiplexer = Demultiplexer(kit, both_ends)
+        # Barcodes that should not be there compete too, or their reads go to the nearest sample.
+        self._kit = replace(widest(kit), name=kit.name)
+        self._demultiplexer = Demultiplexer(self._kit, both_ends)
         self._samples = samples or {name: Sample(name) for name in kit.barcode_names}
 
     def sort(self, letters: Letters) -> tuple[Barcode, Verdict | None]:
