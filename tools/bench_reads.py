@@ -95,7 +95,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
     parser.add_argument("reads", type=Path, help="real amplicons")
-    parser.add_argument("--count", type=int, default=9600, help="of simulated reads for each kit")
+    parser.add_argument("--count", type=int, default=4800, help="of simulated reads for each kit")
     parser.add_argument("--identity", type=float, default=0.95)
     arguments = parser.parse_args()
     calls, calling_seconds = basecalled(arguments.model, arguments.reads)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edged.basecall.quality import mean_quality
+from edged.basecall.quality import call_quality
 from edged.core.types import Call, Modifications
 
 LEAST_BASES = 5
@@ -28,9 +28,7 @@ def cut(call: Call, start: int, end: int) -> Call | None:
         sequence=sequence,
         qualities=qualities,
         moves=call.moves[first_step:end_step],
-        mean_quality=mean_quality(
-            np.frombuffer(qualities.encode(), np.uint8), call.mean_quality_start
-        ),
+        mean_quality=call_quality(sequence, qualities, call.is_rna, call.mean_quality_start),
         trimmed_samples=call.trimmed_samples + first_step * call.stride,
         samples=call.trimmed_samples + end_step * call.stride if last < bases else call.samples,
         modifications=tuple(_within(each, start, end) for each in call.modifications),

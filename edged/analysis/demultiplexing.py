@@ -1,13 +1,14 @@
 """Tells which of a kit's barcodes a read carries."""
 
 import math
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edged.analysis.kits import Kit, Mask, reverse_complement
-from edged.analysis.matching import WORD_BASES, Letters, Match, Panel, Pattern
+from edged.analysis.matching import WORD_BASES, Letters, Match, Panel, Pattern, least
 
 _SLACK_BASES = 4  # by which gaps in the flanks may have moved the barcode
 _LEAST_CUT_FLANK_SCORE = 0.6
@@ -94,13 +95,16 @@ class Demultiplexer:
         variants = {
             name: [site.sight(letters) for site in sites] for name, sites in self._variants.items()
         }
-        penalties = np.minimum.reduce([end.penalties for ends in variants.values() for end in ends])
+        penalties = reduce(
+            np.minimum, (end.penalties for ends in variants.values() for end in ends)
+        )
         index = int(penalties.argmin())
-        lead = int(np.partition(penalties, 1)[1] - penalties[index]) if len(penalties) > 1 else None
+        penalty, *next_best = np.sort(penalties)[:2].tolist()
+        lead = next_best[0] - penalty if next_best else None
         variant, ends = min(variants.items(), key=lambda item: _rank(item[1], index))
         best = min(ends, key=lambda end: (end.penalties[index], -end.flank_score))
         if (
-            self._stands_out(int(penalties[index]), best.flank_score, lead)
+            self._stands_out(penalty, best.flank_score, lead)
             and self._ends_agree(ends, best, index)
             and not self._has_flanks_inside(letters)
         ):
@@ -122,8 +126,8 @@ class Demultiplexer:
         most = self._scoring.max_barcode_penalty
         near_an_end = False
         for end in ends:
-            penalty = end.penalties[index]
-            if end.penalties.min() <= min(most, penalty - 1):  # another barcode: a chimera
+            penalty = int(end.penalties[index])
+            if least(end.penalties) <= min(most, penalty - 1):  # another barcode: a chimera
                 return False
             if self._both_ends and len(ends) == 2 and penalty > most:
                 return False

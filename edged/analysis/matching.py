@@ -30,6 +30,11 @@ def letters_of(sequence: str) -> Letters:
     return np.frombuffer(sequence.encode(), np.uint8)
 
 
+def least(values: NDArray[np.int32] | NDArray[np.int64]) -> int:
+    """On a short array, several times quicker than `min`."""
+    return int(values[values.argmin()])
+
+
 class Pattern:
     """Of any length but 0. N matches every base."""
 
@@ -44,9 +49,10 @@ class Pattern:
 
     def find_all(self, letters: Letters, start: int, most_edits: int) -> list[Match]:
         """One match for each stretch, from `start` on, where there are any."""
-        ends = start + np.flatnonzero(self._distances(letters[start:]) <= most_edits)
-        if not len(ends):
+        distances = self._distances(letters[start:])
+        if least(distances) > most_edits:
             return []
+        ends = start + np.flatnonzero(distances <= most_edits)
         stretches = np.split(ends, np.flatnonzero(np.diff(ends) > self.length) + 1)
         reach = self.length + most_edits
         return [
@@ -55,7 +61,7 @@ class Pattern:
         ]
 
     def least_edits(self, letters: Letters) -> int:
-        return int(self._distances(letters).min())
+        return least(self._distances(letters))
 
     def _distances(self, letters: Letters) -> NDArray[np.int32]:
         return _distances(self._forward, self.length, letters, 0)
@@ -149,10 +155,10 @@ def _find(
 def _least_edits(words: NDArray[np.uint64], length: int, letters: Letters) -> NDArray[np.int64]:
     count, last_row = words.shape[1], np.uint64(length - 1)
     rises, falls = np.empty(count, np.uint64), np.empty(count, np.uint64)
-    distances, least = np.empty(count, np.int64), np.empty(count, np.int64)
+    distances, lowest = np.empty(count, np.int64), np.empty(count, np.int64)
     for index in range(count):
         rises[index], falls[index] = ~np.uint64(0), np.uint64(0)
-        distances[index] = least[index] = length
+        distances[index] = lowest[index] = length
     for letter in letters:
         matches = words[letter & _LETTER_BITS]
         for index in range(count):
@@ -160,5 +166,5 @@ def _least_edits(words: NDArray[np.uint64], length: int, letters: Letters) -> ND
                 matches[index], rises[index], falls[index], 0, last_row
             )
             distances[index] += change
-            least[index] = min(least[index], distances[index])
-    return least
+            lowest[index] = min(lowest[index], distances[index])
+    return lowest

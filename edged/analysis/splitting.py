@@ -40,6 +40,8 @@ _MUA, _MUA_EDITS = Pattern("GTTTTCGCATTTATCGTGAAACGCTTTCGCGTTTTTCGTGCGCCGCTTCA")
 _ADAPTER_START, _ADAPTER_START_EDITS = Pattern("TACTTCGTTCAGTT"), 5
 _MUA_REACH_BASES = 100
 
+_LOWEST_RAW = np.iinfo(np.int16).min
+
 Span = tuple[int, int]
 
 
@@ -121,7 +123,10 @@ def _joints(call: Call) -> list[Span]:
     rapid_adapters = list(_rapid_adapters(letters)) if is_rapid else []
     signal = call.read.signal[call.trimmed_samples :][: len(call.moves) * call.stride]
     threshold = _open_pore_raw(call)
-    if not rapid_adapters and not (signal[_OWN_START_SAMPLES:] > threshold).any():
+    if (
+        not rapid_adapters
+        and int(signal[_OWN_START_SAMPLES:].max(initial=_LOWEST_RAW)) <= threshold
+    ):
         return []
     starts = np.flatnonzero(call.moves.view(np.bool_)) * call.stride
     peaks, qualities = np.maximum.reduceat(signal, starts), _qualities_ahead(call)

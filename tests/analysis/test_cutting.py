@@ -55,3 +55,9 @@ def test_the_mean_quality_is_of_what_remains():
     call = replace(call_of("ACGT" * 50), qualities="#" * 80 + "?" * 100 + "#" * 20)
     assert cut(call, 20, 180).mean_quality == pytest.approx(30)
     assert cut(call, 10, 180).mean_quality < 15
+
+
+def test_the_mean_quality_of_rna_leaves_out_the_tail_and_nothing_else():
+    call = call_of("CG" * 50 + "A" * 20 + "CG" * 10)
+    call = replace(call, is_rna=True, qualities="+" * 50 + "?" * 50 + "#" * 40)
+    assert cut(call, 0, 125).mean_quality == pytest.approx(-10 * np.log10((0.1 + 0.001) / 2))
