@@ -34,6 +34,7 @@ _JUMP_BASES = 5
 _JUMP_QUALITY = 10
 _JUMP_REACH_BASES = 50
 _ADAPTER, _ADAPTER_EDITS = Pattern("TACTTCGTTCAGTTACGTATTGCT"), 4
+_CERTAIN_EDITS = 2  # no chance match is this close, so the jump's quality does not matter
 
 # The rapid kits' chemistry garbles the adapter's end, but the transposase's sequence follows.
 _MUA, _MUA_EDITS = Pattern("GTTTTCGCATTTATCGTGAAACGCTTTCGCGTTTTTCGTGCGCCGCTTCA"), 11
@@ -118,27 +119,24 @@ def _without_mux_change(call: Call) -> Call:
 
 def _joints(call: Call) -> list[Span]:
     """The bases to leave out between strands."""
-    letters = letters_of(call.sequence)
-    is_rapid = "RBK" in call.read.run.sequencing_kit.upper()
-    rapid_adapters = list(_rapid_adapters(letters)) if is_rapid else []
+    letters, threshold = letters_of(call.sequence), _open_pore_raw(call)
     signal = call.read.signal[call.trimmed_samples :][: len(call.moves) * call.stride]
-    threshold = _open_pore_raw(call)
-    if (
-        not rapid_adapters
-        and int(signal[_OWN_START_SAMPLES:].max(initial=_LOWEST_RAW)) <= threshold
-    ):
+    has_jump = int(signal[_OWN_START_SAMPLES:].max(initial=_LOWEST_RAW)) > threshold
+    is_rapid = "RBK" in call.read.run.sequencing_kit.upper()
+    own_bases = max(_OWN_START_BASES, int(call.moves[: _OWN_START_SAMPLES // call.stride].sum()))
+    adapters = _ADAPTER.find_all(letters, own_bases, _ADAPTER_EDITS) if has_jump else []
+    rapid_adapters = list(_rapid_adapters(letters)) if is_rapid else []
+    if not adapters and not rapid_adapters:
         return []
-    starts = np.flatnonzero(call.moves.view(np.bool_)) * call.stride
-    peaks, qualities = np.maximum.reduceat(signal, starts), _qualities_ahead(call)
-    jumps = np.where(qualities < _JUMP_QUALITY, peaks - threshold, 0)  # positive where there is one
-    own_bases = max(_OWN_START_BASES, int(starts.searchsorted(_OWN_START_SAMPLES)))
-    joints = []
-    if (jumps[own_bases:] > 0).any():
-        for adapter in _ADAPTER.find_all(letters, own_bases, _ADAPTER_EDITS):
-            first = max(adapter.end - 1 - _JUMP_REACH_BASES, own_bases)
-            base = first + int(jumps[first : adapter.start + 1].argmax())
-            if jumps[base] > 0:
-                joints.append((base, base + 1))
+    peaks = np.maximum.reduceat(signal, np.flatnonzero(call.moves) * call.stride)
+    qualities, joints = _qualities_ahead(call), []
+    for adapter in adapters:
+        before = slice(max(adapter.end - 1 - _JUMP_REACH_BASES, own_bases), adapter.start + 1)
+        is_credible = (qualities[before] < _JUMP_QUALITY) | (adapter.edits <= _CERTAIN_EDITS)
+        jumps = (peaks[before] - threshold) * is_credible
+        if jumps.max() > 0:
+            base = before.start + int(jumps.argmax())
+            joints.append((base, base + 1))
     for adapter_start, mua_start in rapid_adapters:
         first = adapter_start - _JUMP_REACH_BASES
         base = first + int(peaks[first:mua_start].argmax())

@@ -9,6 +9,7 @@ from edged.simulate.signal import random_bases, spell
 from tools.bench_reads import call_of
 
 ADAPTER = "CCTGTACTTCGTTCAGTTACGTATTGCT"
+GARBLED = "CCTGTACTACGTTGAGTTACCTATTGCT"
 SAMPLES_PER_BASE = 12
 
 
@@ -41,6 +42,12 @@ def test_a_concatemer_becomes_its_strands():
         assert part.read.end_reason == ("signal_positive" if index == 12 else "unknown")
 
 
+@pytest.mark.parametrize(("adapter", "quality"), [(ADAPTER, "5"), (GARBLED, "$")])
+def test_either_a_clear_adapter_or_a_poorly_called_jump_is_enough(adapter, quality):
+    strands = [strand(0), strand(1, adapter)]
+    assert [part.sequence for part in split(joined(strands, quality=quality))] == strands
+
+
 def test_parts_get_the_ids_that_dorado_gives():
     call = joined([strand(0), strand(1)])
     call = replace(call, read=replace(call.read, read_id="00a2dd45-f6a9-49ba-86ee-5d2a37b861cb"))
@@ -55,7 +62,7 @@ def test_parts_get_the_ids_that_dorado_gives():
     [
         pytest.param(joined([strand(0), strand(1, "")]), id="no adapter"),
         pytest.param(joined([strand(0), strand(1)], jump_raw=700), id="no jump"),
-        pytest.param(joined([strand(0), strand(1)], quality="5"), id="good quality"),
+        pytest.param(joined([strand(0), strand(1, GARBLED)], quality="5"), id="good quality"),
         pytest.param(joined([strand(0), strand(1, "AC" * 20 + ADAPTER)]), id="adapter too late"),
         pytest.param(joined([strand(0)[-200:], strand(1)]), id="its own adapter"),
         pytest.param(replace(joined([strand(0), strand(1)]), is_rna=True), id="RNA"),
