@@ -18,10 +18,13 @@ from edged.basecall.on_cpu import Decoded
 from edged.basecall.options import EngineOptions
 from edged.basecall.stopwatch import Stopwatch
 from edged.core.settings import Publishing
-from edged.core.types import Call
+from edged.core.types import Skip
 from edged.live.ledger import Ledger, OutputSet
 from edged.live.parcels import pack
+from edged.live.run_analysis import RunAnalysis
+from edged.live.tally import with_parcels
 from edged.networks.store import ModelStore
+from edged.pipeline.stages import call_reads
 from edged.reads.formats import open_signal_file
 from edged.reads.signal_file import Entry
 from tools.bench_speed import repeat_reads
@@ -66,7 +69,7 @@ def tasks(entries: Iterator[Entry]) -> Iterator[list[Entry]]:
 
 def call_into_ledger(path: Path, basecaller: Basecaller, ledger: OutputSet, run: int) -> None:
     """The steps that the daemon and its worker take for each task."""
-    stage = basecaller.stopwatch.stage
+    stage, statistics = basecaller.stopwatch.stage, b""
     with closing(open_signal_file(path)) as file:
         with stage("read"):
             listed = list(tasks(file.entries()))
@@ -75,11 +78,15 @@ def call_into_ledger(path: Path, basecaller: Basecaller, ledger: OutputSet, run:
                 new = [entry for entry in task if not ledger.knows(entry.read_id)]
             with stage("read"):
                 reads = [file.read(entry) for entry in new]
-            calls = [outcome for outcome in basecaller.call(reads) if isinstance(outcome, Call)]
+            outcomes = call_reads(basecaller, reads)
+            calls = [call for parts in outcomes if not isinstance(parts, Skip) for call in parts]
             with stage("compress"):
-                parcels = pack(calls, Publishing())
+                parcels = pack(calls, Publishing(), untrimmed={call: call for call in calls})
             with stage("ledger"), ledger.transaction():
                 ledger.add_reads(read.read_id for read in reads)
+                summaries = [parcel.summary for parcel in parcels]
+                statistics, _ = with_parcels(statistics, {}, RunAnalysis(), summaries)
+                ledger.save_statistics(run, statistics)
                 for parcel in parcels:
                     ledger.stage(run, parcel)
 

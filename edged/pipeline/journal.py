@@ -22,7 +22,7 @@ from edged.pipeline.keeping import SampleCounter
 from edged.pipeline.parts import Parts
 from edged.pipeline.pieces import Outcome, Piece, Recipe
 
-FORMAT = 2
+FORMAT = 1
 _MOST_PROBLEMS = 1000  # the rest are only counted
 
 log = logging.getLogger(__name__)
