@@ -9,8 +9,14 @@ from edged.basecall import providers
 from edged.basecall.caller import Basecaller
 from edged.basecall.engine import open_engine
 from edged.basecall.gpu import cuda
+from edged.basecall.gpu.stand_ins import StandInStore
 from edged.basecall.options import EngineOptions
-from tests.support import read_all
+from edged.networks.config import parse_config
+from edged.networks.store import Model
+from edged.simulate.amplicons import SAMPLES, AmpliconLibrary
+from tests.networks.families import factorised_config, transformer_config
+from tests.support import alerts, arrive, read_all
+from tools.rig import audit
 
 GPUS = providers.find_gpus()
 pytestmark = pytest.mark.skipif(not GPUS, reason="needs an NVIDIA GPU")
@@ -43,3 +49,24 @@ def test_a_batch_that_does_not_fit_is_halved(store, real_model, data, fused_lstm
     assert 64 <= engine.batch_chunks < 2048
     assert len(calls_of(engine, data)) == 100
     del ballast
+
+
+@pytest.mark.parametrize("config", [transformer_config, factorised_config])
+def test_the_newer_families_pass_their_known_answer(data, tmp_path, config):
+    model = Model(parse_config(config(data).encode(), "model", ""), "digest")
+    engine = open_engine(model, StandInStore(tmp_path), EngineOptions("cuda:0", batch_chunks=32))
+    assert (engine.precision, engine.decodes_on_gpu) == ("float16", True)
+    assert len(calls_of(engine, data)) == 100
+
+
+def test_the_daemon_calls_barcodes_and_modified_bases(rig):
+    library = AmpliconLibrary(0)
+    expected = arrive(rig.watch / "a.pod5", list(library.reads(300)))
+    sheet = library.write_inputs(rig.watch)["sample_sheet"]
+    rig.start("--device", "cuda", "--sample-sheet", sheet, "--modified-bases", "5mCG")
+    status = rig.wait(lambda status: status["published_reads"] == 300)
+    audit(rig.output, expected, status)
+    assert status["provider"] == providers.CUDA
+    assert "CPU" not in alerts(status)
+    first = rig.get("runs/1/samples")["samples"][0]
+    assert first["modified_shares"]["C"] == pytest.approx(SAMPLES[0].methylated_share, abs=0.05)

@@ -1,7 +1,6 @@
 import dataclasses
 import shutil
 import time
-from contextlib import closing
 from unittest.mock import Mock
 
 import numpy as np
@@ -9,9 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edged.analysis.plan import Plan
-from edged.basecall.caller import Basecaller
-from edged.basecall.engine import open_engine
-from edged.basecall.options import EngineOptions
 from edged.core.types import Modifications
 from edged.live import analyst, stored_calls
 from edged.live.messages import Reanalyse
@@ -19,7 +15,6 @@ from edged.live.run_analysis import RunAnalysis
 from edged.live.run_files import stored_calls_path
 from edged.live.tracked import packing_for
 from edged.output.sam import sam_record
-from edged.pipeline.stages import call_reads
 from edged.simulate.amplicons import AmpliconLibrary
 from tests.live.desk import Desk, calls
 from tests.support import alerts, arrive, edged
@@ -80,24 +75,10 @@ def test_whatever_happens_the_latest_analysis_holds_each_read_once(tmp_path_fact
     )
 
 
-def concatemer(first, second, engine):
-    """Noise between two strands parts them only if the demo's model is unsure of it."""
-    with closing(Basecaller(engine)) as basecaller:
-        for seed in range(30):
-            noise = np.random.default_rng(seed).integers(300, 1100, 200, np.int16)
-            fused = dataclasses.replace(
-                first, signal=np.hstack([first.signal, noise, second.signal])
-            )
-            if len(next(call_reads(basecaller, [fused]))) == 2:
-                return fused
-    raise AssertionError("none of these reads is split")
-
-
-def test_a_split_read_keeps_all_its_parts_when_the_ledger_is_lost(rig, store, demo_folder):
-    library = AmpliconLibrary(0)
-    engine = open_engine(store.add(demo_folder), store, EngineOptions("cpu:1", "float32"))
-    fused = concatemer(*library.reads(2), engine)
-    rig.config.write_text('basecalling.precision = "float32"')
+def test_a_split_read_keeps_all_its_parts_when_the_ledger_is_lost(rig):
+    library, open_pore = AmpliconLibrary(0), np.full(40, 1100, np.int16)
+    first, second = library.reads(2)
+    fused = dataclasses.replace(first, signal=np.hstack([first.signal, open_pore, second.signal]))
     arrive(rig.watch / "a.pod5", [fused])
     inputs = library.write_inputs(rig.watch)
     inputs["sample_sheet"].write_text(
