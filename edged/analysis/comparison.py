@@ -1,7 +1,5 @@
 """How closely two basecallers agree on the same reads."""
 
-import hashlib
-import uuid
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +10,7 @@ import numpy as np
 
 from edged.analysis.call_files import Record, read_records
 from edged.analysis.pairwise import Pairing, pair_bases
+from edged.analysis.splitting import child_id
 from edged.basecall.quality import mean_quality
 from edged.core.errors import UsageError
 
@@ -74,11 +73,6 @@ def _matched(
             their_parts[parents[record.parent_id]][record.read_id] = record
     counts = {"only_edged": len(only_ours), "only_dorado": int((~is_shared).sum())}
     return counts, our_parts, their_parts
-
-
-def child_id(parent_id: str, part: int) -> str:
-    digest = hashlib.sha256(f"{parent_id}{part}".encode()).digest()
-    return str(uuid.UUID(bytes=digest[:16], version=4))
 
 
 def _pairs(ours: Parts, theirs: Parts) -> Iterator[tuple[Record, Record, Pairing]]:

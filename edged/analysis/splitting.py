@@ -87,13 +87,17 @@ def _between(gaps: Sequence[Span], length: int) -> Iterator[Span]:
         start = max(start, gap_end)
 
 
+def child_id(parent_id: str, part: int) -> str:
+    """As Dorado derives it, so that both callers give a part the same id."""
+    digest = hashlib.sha256(f"{parent_id}{part}".encode()).digest()
+    return str(uuid.UUID(bytes=digest[:16], version=4))
+
+
 def _parts(read: Read, spans: Sequence[Span]) -> Iterator[Read]:
     for index, (start, end) in enumerate(spans):
-        # As Dorado derives them, so that both callers give a part the same id.
-        digest = hashlib.sha256(f"{read.read_id}{index}".encode()).digest()
         yield replace(
             read,
-            read_id=str(uuid.UUID(bytes=digest[:16], version=4)),
+            read_id=child_id(read.read_id, index),
             signal=read.signal[start:end],
             read_number=-1,
             start_sample=read.start_sample + start,
