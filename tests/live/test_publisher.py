@@ -91,7 +91,7 @@ def test_a_summary_saved_again_on_windows_is_not_cut(half_done, tmp_path):
 
 def test_another_programs_files_are_left_alone(half_done, tmp_path):
     other = tmp_path / "other"
-    theirs = [other / "output" / p.relative_to(half_done) for p in half_done.glob("run/**/*.*")]
+    theirs = [other / "output" / p.relative_to(half_done) for p in half_done.glob("run/**/[!.]*.*")]
     for path in theirs:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("theirs\n")

@@ -1,5 +1,6 @@
 """A network that reads and writes the GPU's memory, on the network's stream."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ class BoundGraph:
     """A graph that is run by ONNX Runtime."""
 
     def __init__(self, plan: Plan, graph: bytes, waits: bool = False) -> None:
-        self._gpu_index = plan.gpu.index
+        self._gpu_index, self._waits = plan.gpu.index, waits
         self._session = sessions.open_session(plan, graph, cuda.network_stream(plan.gpu.index).ptr)
         self._names = [end.name for end in self._session.get_inputs() + self._session.get_outputs()]
         self._options = onnxruntime.RunOptions()
@@ -38,7 +39,10 @@ class BoundGraph:
         try:
             self._session.run_with_iobinding(binding, self._options)
         except Exception:
-            # The session is about to be freed, which aborts if its clean-up is still queued.
+            if self._waits:
+                run = partial(self._session.run_with_iobinding, binding)
+                sessions.abandon(self._session, self._gpu_index, run)
+            # Its buffers are about to be freed, and work on them may still be queued.
             cuda.wait_for(cuda.network_stream(self._gpu_index))
             raise
 

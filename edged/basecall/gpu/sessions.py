@@ -1,8 +1,11 @@
 """ONNX Runtime's sessions on a GPU, with none of its silent fallbacks."""
 
+import ctypes
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Callable
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -77,9 +80,27 @@ def open_session(plan: Plan, graph: bytes, stream_address: int | None = None) ->
 def open_unbound(plan: Plan) -> Any:
     """A session whose scores come back to the host, with all its memory taken."""
     session = open_session(plan, plan.stored_graph())
-    session.run(None, {"signal": np.zeros(plan.signal_shape, np.float32)})
+    run = partial(session.run, None, {"signal": np.zeros(plan.signal_shape, np.float32)})
+    try:
+        run()
+    except Exception:
+        abandon(session, plan.gpu.index, run)
+        raise
     _confirm(session, plan.provider)
     return session
+
+
+def abandon(session: Any, gpu_index: int, run: Callable[[Any], object]) -> None:
+    """For a session with LSTMs whose `run` has failed. Freeing it would abort the process.
+
+    So it is never freed, even at exit. One more run makes it give back its arena's memory.
+    """
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
+    options = onnxruntime.RunOptions()
+    options.log_severity_level = 4
+    options.add_run_config_entry("memory.enable_memory_arena_shrinkage", f"gpu:{gpu_index}")
+    with suppress(Exception):
+        run(options)
 
 
 def _confirm(session: Any, provider: str) -> None:
