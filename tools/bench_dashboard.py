@@ -20,12 +20,13 @@ from edged.simulate.library import Library
 from edged.simulate.pod5_writer import write_pod5
 from tools.bench_daemon import invent_history
 from tools.rig import Rig
-from tools.scene import invent_board, invent_run
+from tools.scene import invent_board, invent_run, invent_samples
 
 READS, HOURS = 10_000_000, 72
 _DRAWN = {
     "home": "#reads",
     "run/1": "path.area",
+    "samples/1": ".sketch",
     "board": "dd",
     "files": "#fates li",
     "controls": ".tile",
@@ -56,7 +57,9 @@ def routes(rig: Rig) -> None:
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     paths = rig.get("openapi.json")["paths"]
     asked: list[tuple[str, str, bytes | None]] = [
-        ("GET", path.replace("{run_id}", "1"), None) for path in paths if "get" in paths[path]
+        ("GET", path.format(run_id=1, name="barcode01"), None)
+        for path in paths
+        if "get" in paths[path]
     ]
     asked += [
         ("GET", f"/api/v1/board/chart?seconds={3600 * HOURS}", None),
@@ -105,7 +108,7 @@ def memory(browser: Browser, rig: Rig) -> None:
         tools = page.context.new_cdp_session(page)
         for hour in range(0, HOURS, 12):
             page.evaluate(_PASS_TIME, [hour, hour + 12, list(_DRAWN)])
-            page.wait_for_selector("#data path.line")
+            page.locator("#data path.line").wait_for()  # a handle to it would keep it alive
             tools.send("HeapProfiler.collectGarbage")
             heap, counts = tools.send("Runtime.getHeapUsage"), tools.send("Memory.getDOMCounters")
             print(
@@ -130,7 +133,7 @@ def ten_dashboards(browser: Browser, rig: Rig) -> None:
     """The ten pages are drawn on the same cores, which phones would not be."""
     ratios, alone = [], speed(rig)
     for _ in range(_ROUNDS):
-        pages = [open_screen(browser, rig, screen) for screen in [*_DRAWN] * 2]
+        pages = [open_screen(browser, rig, screen) for screen in ([*_DRAWN] * 2)[:10]]
         for page in pages:
             page.wait_for_function("window.stream?.readyState === 1")
         time.sleep(3)
@@ -167,6 +170,7 @@ def main() -> None:
         assert rig.run_until_idle() == 0
         invent_history(rig, READS)
         invent_run(rig.state, READS, HOURS)
+        invent_samples(rig.state)
         invent_board(rig.state, HOURS)
         path = shutil.which(os.environ.get("EDGED_CHROMIUM", "chromium"))
         browser = playwright.chromium.launch(executable_path=path, args=["--disable-quic"])

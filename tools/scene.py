@@ -8,6 +8,7 @@ import os
 import tempfile
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -15,6 +16,8 @@ from pathlib import Path
 
 import numpy as np
 
+from edged.analysis.plan import Plan
+from edged.analysis.regions import Region
 from edged.board.battery import Charge
 from edged.board.governor import Governor
 from edged.board.history import History
@@ -24,9 +27,13 @@ from edged.cli.terminal import start_logging
 from edged.core.settings import Battery, Power, load_settings
 from edged.live.ledger import Ledger
 from edged.live.records import RunRecord
+from edged.live.run_analysis import RunAnalysis
 from edged.networks.catalogue import DEMO_MODEL
 from edged.report.flow_cells import MINION
+from edged.report.goals import Goals
+from edged.report.samples import SampleCounts
 from edged.report.statistics import PASS, RunStatistics
+from edged.report.targets import BINS
 from edged.simulate.board import BoardDesign, SimulatedBoard
 from edged.simulate.library import Library
 from edged.simulate.sequencer import Pace, play
@@ -81,6 +88,33 @@ def invent_run(state: Path, reads: int, hours: float) -> None:
         )
         output_set.save(run)
         output_set.save_statistics(run.id, statistics.stored())
+
+
+def invent_samples(state: Path) -> None:
+    """96 barcodes on 100 amplicons, into the ledger's first run."""
+    regions = tuple(
+        Region("simulated", 300 * n, 300 * n + 400, f"amplicon_{n}") for n in range(100)
+    )
+    analysis = RunAnalysis(
+        plan=Plan(kit="none", reference=Path("simulated.fasta")),
+        goals=Goals(depth=200),
+        contigs={"simulated": regions[-1].end},
+        regions=regions,
+    )
+    random, samples = np.random.default_rng(0), {}
+    for number in range(1, 97):
+        sample = SampleCounts(Counter(reads=10**5, pass_reads=10**5, matches=97, columns=100))
+        for part, size, most_bases in ((sample.bins, BINS, 30_000), (sample.regions, 100, 200_000)):
+            part.update(
+                dict(enumerate(random.integers(most_bases // 4, most_bases, size).tolist()))
+            )
+        samples[f"barcode{number:02}"] = sample.stored()
+    with closing(Ledger(state)) as ledger, ledger.transaction():
+        output_set = ledger.latest_set()
+        assert output_set
+        run = output_set.load(RunRecord)[0]
+        output_set.save_analysis(run.id, analysis)
+        output_set.save_samples(run.id, samples)
 
 
 def _load(board: SimulatedBoard) -> float:
