@@ -24,6 +24,7 @@ def machine(tmp_path):
     (tmp_path / "bin" / "install").chmod(0o755)
     put(tmp_path / "root/var/lib/minknow/data", **{"a.pod5": "signal"})
     environment = {**os.environ, "PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}
+    environment["PIP_COMPILE"] = "false"  # which is most of an install's time
 
     def install(*flags, script=ROOT / "tools" / "install.py", expect=0):
         command = [sys.executable, script, "--root", tmp_path / "root", *flags]

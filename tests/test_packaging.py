@@ -1,11 +1,9 @@
-"""A wheel and an install from git both run the demo, far from the checkout."""
+"""An install from git runs the demo, far from the checkout, and a wheel has the same files."""
 
 import os
 import shutil
 import subprocess
 import sys
-
-import pytest
 
 from tests.support import ROOT, missing
 
@@ -16,18 +14,20 @@ def run(*command, **options):
     return result.stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_runs_the_demo(tmp_path, source):
+def files_in(site):
+    return {path.relative_to(site) for path in site.glob("edged/**/*") if path.is_file()}
+
+
+def test_an_installed_copy_runs_the_demo(tmp_path):
+    if not (shutil.which("git") and (ROOT / ".git").exists()):
+        missing("git and a git checkout")
     pip = (sys.executable, "-m", "pip")
     only_edged = ("--no-deps", "--no-build-isolation", "--no-index")
-    if source == "wheel":
-        run(*pip, "wheel", *only_edged, "--wheel-dir", tmp_path, ROOT)
-        requirement = next(tmp_path.glob("edged-*.whl"))
-    elif shutil.which("git") and (ROOT / ".git").exists():
-        requirement = f"git+{ROOT.as_uri()}"
-    else:
-        missing("git and a git checkout")
-    run(*pip, "install", *only_edged, "--target", tmp_path / "site", requirement)
+    run(*pip, "wheel", *only_edged, "--wheel-dir", tmp_path, ROOT)
+    sources = {"site": f"git+{ROOT.as_uri()}", "from_wheel": next(tmp_path.glob("edged-*.whl"))}
+    for folder, source in sources.items():
+        run(*pip, "install", *only_edged, "--no-compile", "--target", tmp_path / folder, source)
+    assert files_in(tmp_path / "site") <= files_in(tmp_path / "from_wheel")
 
     elsewhere = {"cwd": "/", "env": {**os.environ, "PYTHONPATH": str(tmp_path / "site")}}
     program = "from edged.core.locations import bundled; print(bundled('web'))"

@@ -25,7 +25,9 @@ def errors_by_base(hit: mappy.Alignment, sequence: str, reference: str) -> NDArr
     query = target = 0
     for length, operation in hit.cigar:
         if operation == 0:
-            pairs = zip(sequence[query : query + length], reference[target:][:length], strict=True)
+            pairs = zip(
+                sequence[query : query + length], reference[target : target + length], strict=True
+            )
             errors[query : query + length] += [ours != theirs for ours, theirs in pairs]
         elif operation == 1:
             errors[query : query + length] += 1

@@ -1,18 +1,24 @@
 """The dashboard on an invented run of 10 million reads: routes, the page, and its cost."""
 
 import argparse
+import itertools
 import json
 import os
 import shutil
 import statistics
 import tempfile
+import threading
 import time
 import urllib.request
 import uuid
-from contextlib import closing
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from edged.reads.formats import open_signal_file
@@ -31,8 +37,10 @@ _DRAWN = {
     "files": "#fates li",
     "controls": ".tile",
 }
-_ROUNDS, _ROUND_SECONDS = 5, 10
-_BACKLOG_SAMPLES = 150_000_000
+_FOLLOWED = ["runs/1", "runs/1/samples", "board/chart", "files?state=done&limit=20"]
+_OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+_ROUND_SECONDS = 6
+_BACKLOG_SAMPLES = 220_000_000
 _KEEP_STREAM = """{
   const Real = EventSource;
   window.EventSource = function (url) { return (window.stream = new Real(url)); };
@@ -54,7 +62,6 @@ _PASS_TIME = """async ([fromHour, toHour, screens]) => {
 
 
 def routes(rig: Rig) -> None:
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     paths = rig.get("openapi.json")["paths"]
     asked: list[tuple[str, str, bytes | None]] = [
         ("GET", path.format(run_id=1, name="barcode01"), None)
@@ -71,7 +78,7 @@ def routes(rig: Rig) -> None:
         milliseconds = timings[path] = list[float]()
         for _ in range(20):
             headers, started = {"Content-Type": "application/json"}, time.monotonic()
-            with opener.open(
+            with _OPENER.open(
                 urllib.request.Request(rig.url + path, body, headers, method=method)
             ) as answer:
                 answer.read(40 if path.endswith("events") else None)
@@ -118,33 +125,66 @@ def memory(browser: Browser, rig: Rig) -> None:
             )
 
 
-def speed(rig: Rig) -> float:
-    def called() -> tuple[int, float]:
-        return sum(device["samples"] for device in rig.get()["devices"]), time.monotonic()
+def work_rates(rig: Rig) -> tuple[float, float]:
+    """Samples a second; and the worker's processor time a second, which is far less noisy."""
+    worker = rig.child("worker")
+    assert worker
 
-    before, started = called()
+    def totals() -> NDArray[np.float64]:
+        samples = sum(device["samples"] for device in rig.get()["devices"])
+        return np.array([samples, sum(worker.cpu_times()[:2]), time.monotonic()])
+
+    before = totals()
     time.sleep(_ROUND_SECONDS)
-    after, ended = called()
+    samples, busy_seconds, seconds = totals() - before
     assert rig.get()["backlog_samples"], "the backlog ran out"
-    return (after - before) / (ended - started)
+    return samples / seconds, busy_seconds / seconds
 
 
-def ten_dashboards(browser: Browser, rig: Rig) -> None:
-    """The ten pages are drawn on the same cores, which phones would not be."""
-    ratios, alone = [], speed(rig)
-    for _ in range(_ROUNDS):
-        pages = [open_screen(browser, rig, screen) for screen in ([*_DRAWN] * 2)[:10]]
-        for page in pages:
-            page.wait_for_function("window.stream?.readyState === 1")
-        time.sleep(3)
-        watched = speed(rig)
-        for page in pages:
-            page.close()
-        time.sleep(2)
-        before, alone = alone, speed(rig)
-        ratios.append(2 * watched / (before + alone))
-    rounds = ", ".join(f"{ratio:.3f}" for ratio in ratios)
-    print(f"speed with ten dashboards over none: median {statistics.median(ratios):.3f} ({rounds})")
+@contextmanager
+def pages_here(browser: Browser, rig: Rig, count: int) -> Iterator[None]:
+    pages = [open_screen(browser, rig, screen) for screen in ([*_DRAWN] * 2)[:count]]
+    for page in pages:
+        page.wait_for_function("window.stream?.readyState === 1")
+    time.sleep(count)  # until they have finished starting
+    yield
+    for page in pages:
+        page.close()
+    time.sleep(1)
+
+
+@contextmanager
+def pages_elsewhere(rig: Rig, count: int) -> Iterator[None]:
+    """They ask what a page asks, and draw nothing: a phone has its own processor."""
+    stop = threading.Event()
+
+    def follow(route: str) -> None:
+        with _OPENER.open(f"{rig.url}/api/v1/events") as stream:
+            events = (line for line in stream if line.startswith(b"data"))
+            for number, _ in enumerate(itertools.takewhile(lambda _: not stop.is_set(), events)):
+                if number % 3 == 0:
+                    with _OPENER.open(f"{rig.url}/api/v1/{route}") as answer:
+                        answer.read()
+
+    with ThreadPoolExecutor(count) as pool:
+        following = pool.map(follow, (_FOLLOWED * 3)[:count])
+        yield
+        stop.set()
+        list(following)
+
+
+def ten_dashboards(browser: Browser, rig: Rig, drawn_here: int, rounds: int) -> None:
+    ratios, alone = [], work_rates(rig)
+    for _ in range(rounds):
+        with pages_here(browser, rig, drawn_here), ExitStack() as others:
+            if drawn_here < 10:
+                others.enter_context(pages_elsewhere(rig, 10 - drawn_here))
+            watched = work_rates(rig)
+        before, alone = alone, work_rates(rig)
+        ratios.append(2 * np.array(watched) / np.add(before, alone))
+    print(f"Ten dashboards, {drawn_here} of them drawn on this machine, over none:")
+    for name, values in zip(("speed", "worker's time"), np.transpose(ratios), strict=True):
+        print(f"  {name}: median {np.median(values):.3f}, {min(values):.3f} to {max(values):.3f}")
 
 
 def add_backlog(rig: Rig, source: Path) -> None:
@@ -182,7 +222,8 @@ def main() -> None:
         print("While basecalling:")
         routes(rig)
         first_drawing(browser, rig)
-        ten_dashboards(browser, rig)
+        ten_dashboards(browser, rig, drawn_here=1, rounds=7)
+        ten_dashboards(browser, rig, drawn_here=10, rounds=3)
 
 
 if __name__ == "__main__":

@@ -104,10 +104,8 @@ def invent_samples(state: Path) -> None:
     random, samples = np.random.default_rng(0), {}
     for number in range(1, 97):
         sample = SampleCounts(Counter(reads=10**5, pass_reads=10**5, matches=97, columns=100))
-        for part, size, most_bases in ((sample.bins, BINS, 30_000), (sample.regions, 100, 200_000)):
-            part.update(
-                dict(enumerate(random.integers(most_bases // 4, most_bases, size).tolist()))
-            )
+        sample.bins = random.integers(7_000, 30_000, BINS)
+        sample.regions.update(dict(enumerate(random.integers(50_000, 200_000, 100).tolist())))
         samples[f"barcode{number:02}"] = sample.stored()
     with closing(Ledger(state)) as ledger, ledger.transaction():
         output_set = ledger.latest_set()

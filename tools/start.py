@@ -25,6 +25,8 @@ def install(extras: str) -> bool:
         return True
     print(f"Installing edged[{extras}] in {ENVIRONMENT}", file=sys.stderr)
     pip = [str(PYTHON), "-m", "pip", "install", "--quiet", "--editable", f".[{extras}]"]
+    if extras == "test":  # of PyTorch's thousands of modules, the tests import few
+        pip.append("--no-compile")
     if subprocess.call(pip, cwd=ROOT, stdout=sys.stderr):
         return False
     stamp.write_text(wanted)
@@ -48,16 +50,16 @@ def set_up(testing: bool) -> None:
 def test(pytest_arguments: "list[str]") -> int:
     # The tests start hundreds of processes, each of which would compile edged again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    checks = [
-        ["ruff", "check", "."],
-        ["ruff", "format", "--check", "."],
-        ["mypy"],
-        ["lint-imports"],
-        ["pytest", "--numprocesses", "2", "--dist", "worksteal", *pytest_arguments],
-    ]
-    for program, *arguments in checks:
-        if code := subprocess.call([str(PYTHON.with_name(program)), *arguments], cwd=ROOT):
-            return code
+    quick = [["ruff", "check", "."], ["ruff", "format", "--check", "."], ["lint-imports"]]
+    # A third process uses the time in which the daemon's tests only wait.
+    slow = [["mypy"], ["pytest", "--numprocesses", "3", "--dist", "worksteal", *pytest_arguments]]
+    for checks in (quick, slow):
+        started = [
+            subprocess.Popen([str(PYTHON.with_name(program)), *arguments], cwd=ROOT)
+            for program, *arguments in checks
+        ]
+        if failures := [code for process in started if (code := process.wait())]:
+            return failures[0]
     return 0
 
 

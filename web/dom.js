@@ -26,6 +26,11 @@ export function patch(parent, ...content) {
   while (parent.childNodes.length > children.length) parent.lastChild.remove();
 }
 
+const views = new WeakMap();
+
+/** A view of `answer` alone is made once, though the page is drawn every second. */
+export const once = (answer, view) => views.get(answer) ?? views.set(answer, view()).get(answer);
+
 // An element with another `key` is another thing, and must not inherit a tap or a scroll.
 function fits(node, child) {
   if (!child.name) return node?.nodeType === Node.TEXT_NODE;
@@ -40,6 +45,7 @@ function create(parent, child) {
 
 function update(node, { attributes, children }) {
   const before = applied.get(node) ?? {};
+  if (before === attributes) return; // the very same description
   applied.set(node, attributes);
   for (const name of Object.keys({ ...before, ...attributes })) {
     const value = attributes[name];

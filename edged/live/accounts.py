@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from edged.core.text import counted, printable
 from edged.core.types import iso_time
@@ -11,7 +11,7 @@ from edged.live.inventory import Inventory
 from edged.live.run_analysis import RunAnalysis
 from edged.live.stored_calls import NOT_STORED
 from edged.live.tally import assessment
-from edged.live.tracked import DAMAGED, DONE, INCOMPLETE, UNREADABLE, WAITING, File, Run, Verdict
+from edged.live.tracked import DAMAGED, DONE, INCOMPLETE, UNREADABLE, WAITING, File, Run
 
 _FILE_ALERTS = 5
 _MOVE_SECONDS = 3  # a file that has gone for less may be about to turn up elsewhere
@@ -66,8 +66,8 @@ class Accounts:
 def take_accounts(inventory: Inventory | None, now: float) -> Accounts:
     accounts = Accounts()
     runs = list(inventory.runs.values()) if inventory else []
-    verdicts = {file: file.verdict() for file in inventory.files.values()} if inventory else {}
-    described = [_describe(run, verdicts, now) for run in runs]
+    by_file = {file: _account(file) for file in inventory.files.values()} if inventory else {}
+    described = [_describe(run, by_file, now) for run in runs]
     accounts.statistics = {run.record.id: run.statistics for run in runs}
     for run, description in zip(runs, described, strict=True):
         if analysis := run.analysis:
@@ -81,24 +81,13 @@ def take_accounts(inventory: Inventory | None, now: float) -> Accounts:
         for reason in dict.fromkeys(filter(None, (*blocked, run.held))):
             accounts.alerts.append(Alert("warning", f"Run {run.name} is waiting. {reason}"))
             accounts.failures += 1
-    for file, verdict in verdicts.items():
-        parts = [part.record for part in file.parts]
-        accounts.files.append(
-            FileAccount(
-                str(file.record.path),
-                *verdict,
-                sum(part.reads for part in parts),
-                sum(part.settled_reads for part in parts),
-                sum(part.damaged_reads for part in parts),
-                file.record.id,
-                tuple(part.run for part in parts),
-            )
-        )
-        if verdict.state != DONE and (level := _alert_level(file, verdict, now)):
-            accounts.alerts.append(Alert(level, verdict.reason))
+    accounts.files = list(by_file.values())
+    for file, account in by_file.items():
+        if account.state != DONE and (level := _alert_level(file, account.state, now)):
+            accounts.alerts.append(Alert(level, account.reason))
             accounts.failures += level == "error"
     accounts.alerts.sort(key=lambda alert: alert.level == "info")
-    states = Counter(verdict.state for verdict in verdicts.values())
+    states = Counter(account.state for account in accounts.files)
     accounts.totals = {
         **{name: sum(run[name] for run in described) for name in (*_COUNTERS, "backlog_samples")},
         "files": {state: states[state] for state in (DONE, WAITING, DAMAGED)},
@@ -108,23 +97,42 @@ def take_accounts(inventory: Inventory | None, now: float) -> Accounts:
     return accounts
 
 
-def _alert_level(file: File, verdict: Verdict, now: float) -> str | None:
+def _account(file: File) -> FileAccount:
+    """Nearly all of a long run's files are done, and stay as they were last counted."""
+    basis = (file.record, file.sighting, file.retry, file.parts[:1])
+    if file.settled and file.settled[0] == basis:
+        return cast(FileAccount, file.settled[1])
+    parts = [part.record for part in file.parts]
+    account = FileAccount(
+        str(file.record.path),
+        *file.verdict(),
+        sum(part.reads for part in parts),
+        sum(part.settled_reads for part in parts),
+        sum(part.damaged_reads for part in parts),
+        file.record.id,
+        tuple(part.run for part in parts),
+    )
+    file.settled = (basis, account) if account.state == DONE else None
+    return account
+
+
+def _alert_level(file: File, state: str, now: float) -> str | None:
     if file.sighting is None:
-        lost = verdict.state == WAITING and now - file.changed_at > _MOVE_SECONDS
+        lost = state == WAITING and now - file.changed_at > _MOVE_SECONDS
         return "warning" if lost else None
-    if verdict.state == DAMAGED:
+    if state == DAMAGED:
         return "error"
     if file.changed:
         return None
     return {UNREADABLE: "error", INCOMPLETE: "info"}.get(file.record.fault)
 
 
-def _describe(run: Run, verdicts: dict[File, Verdict], now: float) -> dict[str, Any]:
+def _describe(run: Run, by_file: dict[File, FileAccount], now: float) -> dict[str, Any]:
     record, info = run.record, run.record.info
     present = [part for part in run.queue if part.file.sighting]
     backlog = sum(part.record.samples - part.record.settled_samples for part in present)
     under_way = sum(unit.reported_samples for part in present for unit in part.units)
-    states = Counter(verdicts[file].state for file in {part.file for part in run.parts})
+    states = Counter(by_file[file].state for file in {part.file for part in run.parts})
     start_milliseconds = info.acquisition_start_milliseconds if info else 0
     expected = run.ending.signal_files if run.ending else None
     if run.held or any(part.blocked for part in present):

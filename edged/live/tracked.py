@@ -113,6 +113,7 @@ class File:
     listing_blame: int = 0
     retry: bool = False  # an earlier daemon gave some of it up, and it gets another chance
     crashing_reads: int = 0  # in a row
+    settled: tuple[object, object] | None = None  # once it is done: as what, and its account
 
     @property
     def changed(self) -> bool:

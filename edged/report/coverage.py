@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from edged.report.samples import SampleCounts
-from edged.report.targets import Targets
+from edged.report.targets import BINS, Targets
 
 _SKETCH_BINS = 100
 _MOST_LISTED = 500
@@ -15,10 +15,10 @@ _MOST_LISTED = 500
 @lru_cache(maxsize=512)
 def coverage_sketch(stored: bytes, targets: Targets) -> list[float]:
     depths = SampleCounts.load(stored).bin_depths(targets)
-    starts = np.unique(np.arange(_SKETCH_BINS) * len(depths) // _SKETCH_BINS)[: len(depths)]
-    sums = np.add.reduceat(depths, starts) if len(depths) else depths
-    means: list[float] = (sums / np.diff([*starts, len(depths)])).round(1).tolist()
-    return means
+    if len(depths) == BINS:  # only a reference of fewer bases has fewer
+        depths = depths.reshape(_SKETCH_BINS, -1).mean(axis=1)
+    sketch: list[float] = depths.round(1).tolist()
+    return sketch
 
 
 def coverage(stored: bytes, targets: Targets) -> dict[str, Any]:

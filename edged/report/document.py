@@ -75,6 +75,11 @@ def write_report(report: Mapping[str, Any], folder: Path) -> dict[Path, bytes]:
     return paths
 
 
+def prepare() -> None:
+    """Compiling the page takes several times as long as filling it in."""
+    _template()
+
+
 @cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(

@@ -13,6 +13,7 @@ WIDTH, HEIGHT = 520, 250
 LEFT, RIGHT, TOP, BOTTOM = 62, WIDTH - 16, 10, HEIGHT - 44
 _TICKS = 5
 _SHADES = 5
+_STEPS = [f"V{100 - height}h1" for height in range(101)]
 
 
 @dataclass
@@ -114,6 +115,6 @@ def channel_cells(channels: dict[str, Any]) -> Iterator[tuple[int, int, int]]:
 
 
 def coverage_outline(depths: Sequence[float]) -> str:
-    """In a box that is one unit high and as wide as there are depths."""
-    most = max(depths, default=0) or 1
-    return "M0 1" + "".join(f"V{1 - depth / most:.2f}h1" for depth in depths) + "V1z"
+    """In a box that is 100 units high, and as wide as there are depths."""
+    scale = 100 / (max(depths, default=0) or 1)
+    return "M0 100" + "".join([_STEPS[int(depth * scale)] for depth in depths]) + "V100z"

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from edged.analysis.regions import Region
 from edged.core.types import Call
 from edged.output import summary
-from edged.report.targets import Targets, covered_bases
+from edged.report.targets import BINS, Targets, covered_bases
 from edged.report.units import scaled
 
 WHOLE_RUN = "all"  # the one sample of a run without barcodes
 _DROPOUT_SHARE, _DROPOUT_LEAST_DEPTH = 0.05, 20  # of the sample's median region, and that median
-_PARTS = ("counts", "modified", "sites", "bins", "contigs", "regions")
+_COUNTERS = ("counts", "modified", "sites", "contigs", "regions")
 
 
 @dataclass
@@ -28,21 +28,29 @@ class SampleCounts:
     counts: Counter[str] = field(default_factory=Counter)
     modified: Counter[str] = field(default_factory=Counter)  # these two by canonical base
     sites: Counter[str] = field(default_factory=Counter)
-    bins: Counter[int] = field(default_factory=Counter)  # these three hold bases, by index
+    # These three hold bases, by index. Contigs and regions may be many, and few of them covered.
     contigs: Counter[int] = field(default_factory=Counter)
     regions: Counter[int] = field(default_factory=Counter)
+    bins: NDArray[np.int64] = field(default_factory=lambda: np.zeros(BINS, "<i8"))
 
     @classmethod
     def load(cls, stored: bytes) -> "SampleCounts":
-        parts = json.loads(isal_zlib.decompress(stored)) if stored else {}
-        return cls(**{k: Counter(dict(zip(*pair, strict=True))) for k, pair in parts.items()})
+        if not stored:
+            return cls()
+        text, _, bins = isal_zlib.decompress(stored).partition(b"\n")
+        counters = (Counter(dict(zip(*pair, strict=True))) for pair in json.loads(text))
+        parts: dict[str, Any] = dict(zip(_COUNTERS, counters, strict=True))
+        return cls(**parts, bins=np.frombuffer(bins, "<i8").reshape(BINS))
 
     def stored(self) -> bytes:
-        parts = {name: [list(part), list(part.values())] for name, part in vars(self).items()}
-        return bytes(isal_zlib.compress(json.dumps(parts, separators=(",", ":")).encode()))
+        pairs = [
+            [list(part), list(part.values())] for part in (getattr(self, n) for n in _COUNTERS)
+        ]
+        return bytes(isal_zlib.compress(json.dumps(pairs).encode() + b"\n" + self.bins.tobytes()))
 
     def bin_depths(self, targets: Targets) -> NDArray[np.float64]:
-        return _depths(self.bins, np.diff(targets.bin_edges))
+        widths = np.diff(targets.bin_edges)
+        return self.bins[: len(widths)] / widths
 
     def contig_depths(self, targets: Targets) -> NDArray[np.float64]:
         return _depths(self.contigs, np.diff(targets.contig_edges))
@@ -64,7 +72,9 @@ class SampleCounts:
             "identity": round(counts["matches"] / counts["columns"], 4)
             if counts["columns"]
             else None,
-            "mean_depth": round(self.bins.total() / targets.total_bases, 2) if is_aligned else None,
+            "mean_depth": round(int(self.bins.sum()) / targets.total_bases, 2)
+            if is_aligned
+            else None,
             "modified_shares": {
                 base: round(self.modified[base] / sites, 4)
                 for base, sites in self.sites.items()
@@ -93,8 +103,9 @@ class SampleTally:
 
 
 def add_into(total: SampleCounts, more: SampleCounts) -> SampleCounts:
-    for name in _PARTS:
+    for name in _COUNTERS:
         getattr(total, name).update(getattr(more, name))
+    total.bins = total.bins + more.bins
     return total
 
 
@@ -128,8 +139,8 @@ def count_rows(
             spans[name].append((offset + start, offset + end))
     for name, found in spans.items():
         sample, array = samples[name], np.array(found)
+        sample.bins[: len(targets.bin_edges) - 1] = np.diff(covered_bases(array, targets.bin_edges))
         for counter, edges in (
-            (sample.bins, targets.bin_edges),
             (sample.contigs, targets.contig_edges),
             (sample.regions, targets.region_cores),
         ):

@@ -1,5 +1,6 @@
 """The routes that only read. They take what the daemon has prepared, and never wait for it."""
 
+import threading
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -19,6 +20,7 @@ from edged.server.guard import Guard
 
 Json = dict[str, Any]
 _STALLED_SECONDS = 30
+_SETTLED_SECONDS = 15  # after the start, which has more pressing things to do
 _MOST_ALERTS = 200
 _RUNS_AN_EVENT = 8
 
@@ -70,6 +72,10 @@ def add_status_routes(
 
 
 def add_run_routes(api: Api, bulletin: Bulletin) -> None:
+    preparing = threading.Timer(_SETTLED_SECONDS, document.prepare)
+    preparing.daemon = True
+    preparing.start()
+
     def report(run_id: int) -> Json:
         status = bulletin.status
         run = reports.find_run(status, run_id)

@@ -1,6 +1,6 @@
 // One run's figures and plots.
 
-import { h } from "../dom.js";
+import { h, once } from "../dom.js";
 import * as format from "../format.js";
 import { channelMap } from "../parts/channel_map.js";
 import { chart } from "../parts/chart.js";
@@ -68,7 +68,11 @@ export function run(status, wanted) {
     ],
     body: detail && [
       summary(shown, detail.statistics),
-      panels(plots(shown, detail.statistics), tab, (chosen) => (tab = chosen)),
+      panels(
+        once(detail, () => plots(detail.run, detail.statistics)),
+        tab,
+        (chosen) => (tab = chosen),
+      ),
     ],
   };
 }

@@ -1,6 +1,6 @@
 // Each sample's data against the run's goal.
 
-import { h } from "../dom.js";
+import { h, once } from "../dom.js";
 import { count, counted, duration, fixed, joined, scaled, UNKNOWN } from "../format.js";
 import { chart } from "../parts/chart.js";
 import { dialog } from "../parts/dialogs.js";
@@ -76,7 +76,7 @@ export function samples(status, wanted) {
     body: run &&
       found && [
         (run.goal || run.redone_share != null) && goalStrip("p", {}, goalOutlook(run)),
-        found.samples.length ? table(id, found) : nothing(),
+        found.samples.length ? once(found, () => table(id, found)) : nothing(),
       ],
   };
 }
