@@ -21,6 +21,7 @@ from edged.core.locations import (
 DEFAULT_PORT = 8790
 _MOST_FILE_BYTES = 1 << 20
 _PATH_KEYS = ("watch", "output", "state", "models_directory", "board_root")
+_MODEL_KEYS = {"model", "second_pass_model", "modified_bases"}
 _ANALYSIS_PATH_KEYS = {
     "barcode_arrangement",
     "barcode_sequences",
@@ -186,10 +187,15 @@ def _read(file: Path) -> dict[str, Any]:
             return str(file.parent / value) if value.strip() else None
         return value
 
-    for key in ("model", "second_pass_model"):
-        if isinstance(model := values.get(key), str) and "/" in model:
-            values[key] = os.path.expanduser(beside_file(model))  # noqa: PTH111
+    def name_or_path(model: Any) -> Any:
+        if isinstance(model, list):
+            return [name_or_path(item) for item in model]
+        is_path = isinstance(model, str) and "/" in model
+        return os.path.expanduser(beside_file(model)) if is_path else model  # noqa: PTH111
+
+    values |= {key: name_or_path(values[key]) for key in values.keys() & _MODEL_KEYS}
     if isinstance(analysis := values.get("analysis"), dict):
+        analysis |= {key: name_or_path(analysis[key]) for key in analysis.keys() & _MODEL_KEYS}
         analysis |= {
             key: beside_file(analysis[key]) for key in _ANALYSIS_PATH_KEYS & analysis.keys()
         }

@@ -11,12 +11,11 @@ from edged.core.errors import DamagedInputError, EdgedError, IncompleteInputErro
 from edged.core.text import counted
 from edged.core.types import RunInfo
 from edged.live.final_summary import FinalSummary
-from edged.live.ledger import OutputSet, Staged
-from edged.live.messages import Called, Extent, Parcel, Reanalysed, Surveyed
+from edged.live.ledger import OutputSet
+from edged.live.messages import Called, Extent, Surveyed
 from edged.live.records import FileRecord, PartRecord, RunRecord
-from edged.live.run_analysis import RunAnalysis
+from edged.live.run_book import RunBook
 from edged.live.stored_calls import NOT_STORED
-from edged.live.tally import with_parcels, with_totals
 from edged.live.tracked import DAMAGED, INCOMPLETE, UNREADABLE, File, Part, Run, Unit
 from edged.live.watcher import Picture, Sighting
 from edged.output.layout import run_folder, run_stem
@@ -32,17 +31,8 @@ class Inventory:
     def __init__(self, ledger: OutputSet, abandoned_after_seconds: float) -> None:
         self._ledger, self._abandoned_after_seconds = ledger, abandoned_after_seconds
         now = time.monotonic()
-        self.runs = {r.id: Run(r, ledger.staged(r.id)) for r in ledger.load(RunRecord)}
-        for run in self.runs.values():
-            run.bases_at_start = run.record.bases
-            run.statistics, run.reported = ledger.statistics(run.record.id)
-            run.samples = ledger.samples(run.record.id)
-            run.analysis = ledger.analysis(run.record.id) or (
-                RunAnalysis() if run.record.reads else None
-            )
-            run.stream_reads.update({stream: staged.reads for stream, staged in run.staged.items()})
-            if run.record.reads:
-                run.first_call_at = now - run.record.active_seconds
+        self.book = RunBook(ledger, self._note_change)
+        self.runs = {record.id: self.book.load(record, now) for record in ledger.load(RunRecord)}
         by_id = {record.id: File(record, changed_at=now) for record in ledger.load(FileRecord)}
         self.files = {str(file.record.path): file for file in by_id.values()}
         self._by_identity: dict[str, set[File]] = defaultdict(set)
@@ -175,61 +165,10 @@ class Inventory:
         )
         with self._ledger.transaction():
             self._ledger.add_reads(result.settled_ids)
-            self._stage(run, record, result.parcels, now)
+            self.book.stage(run, record, result.parcels, now)
             part.record = self._ledger.save(place)
         if part.drained:
             run.queue.remove(part)
-
-    def commit_redone(self, run: Run, result: Reanalysed, now: float) -> None:
-        with self._ledger.transaction():
-            self._stage(run, replace(run.record, redone_bytes=result.end), result.parcels, now)
-        run.held = ""
-        if not run.record.is_redoing:
-            run.published_at.clear()  # so that the rest goes at once
-
-    def set_analysis(self, run: Run, analysis: RunAnalysis) -> None:
-        self._ledger.save_analysis(run.record.id, analysis)
-        run.analysis, run.reported, run.retry_at = analysis, "", 0.0
-        self.revision += 1
-
-    def begin_generation(self, run: Run, analysis: RunAnalysis) -> None:
-        """Nothing may be staged. Tasks under way were for the old analysis, and are dropped."""
-        for file in {part.file for part in run.queue}:
-            self.rewind(file)
-        with self._ledger.transaction():
-            if run.record.reads:
-                run.record = self._ledger.save(run.record.next_generation())
-                self._ledger.forget_tallies(run.record.id)
-                run.statistics, run.samples = b"", {}
-                run.published_at.clear()
-                run.stream_reads.clear()
-            self.set_analysis(run, analysis)
-
-    def hold(self, run: Run, reason: str) -> None:
-        run.held, run.retry_at = reason, time.monotonic() + _RETRY_SECONDS
-        self.revision += 1
-
-    def _stage(self, run: Run, record: RunRecord, parcels: list[Parcel], now: float) -> None:
-        if parcels:
-            run.first_call_at = now if run.first_call_at is None else run.first_call_at
-            summaries = (parcel.summary for parcel in parcels)
-            analysis = run.analysis or RunAnalysis()
-            run.statistics, changed = with_parcels(run.statistics, run.samples, analysis, summaries)
-            run.samples = run.samples | changed
-            self._ledger.save_statistics(record.id, run.statistics, run.reported)
-            self._ledger.save_samples(record.id, changed)
-        for parcel in parcels:
-            self._ledger.stage(record.id, parcel)
-            reads, size_bytes = run.staged.get(parcel.stream, (0, 0))
-            run.staged[parcel.stream] = Staged(reads + parcel.reads, size_bytes + parcel.size_bytes)
-            run.stream_reads[parcel.stream] += parcel.reads
-        totals = replace(with_totals(record, parcels), active_seconds=run.active_seconds(now))
-        run.record = self._ledger.save(totals)
-        self.revision += 1
-
-    def note_report(self, run: Run, covered: str) -> None:
-        self._ledger.save_statistics(run.record.id, run.statistics, covered)
-        run.reported = covered
 
     def doubt(self, file: File) -> None:
         """Reading it failed; most likely it is being moved."""
@@ -245,6 +184,9 @@ class Inventory:
             part.units.clear()
             part.listed.clear()
             part.listed_to_row = part.record.next_row
+
+    def _note_change(self) -> None:
+        self.revision += 1
 
     def _after_survey(self, file: File, now: float) -> None:
         file.surveyed_at, file.suspect, file.retry = now, False, False

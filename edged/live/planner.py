@@ -36,7 +36,9 @@ class Planner:
         goals = Goals(
             given.goal_depth, given.goal_breadth_percent, given.goal_megabases, given.run_hours
         )
-        self._defaults = self._checked(plan, goals, given.modified_bases)
+        # Workers run in another folder.
+        models = (str(Path(n).absolute()) if Path(n).exists() else n for n in given.modified_bases)
+        self._defaults = self._checked(plan, goals, tuple(models))
 
     def for_run(self, run: RunInfo) -> RunAnalysis:
         """A default sheet that is for another run must not hold this one up."""

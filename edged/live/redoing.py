@@ -55,10 +55,10 @@ class Redoing:
             return
         if isinstance(reply, Reanalysed):
             self._pass.guarded(
-                lambda: session.inventory.commit_redone(run, reply, time.monotonic())
+                lambda: session.inventory.book.commit_redone(run, reply, time.monotonic())
             )
         elif isinstance(reply, Failed):
-            session.inventory.hold(run, str(reply.error))
+            session.inventory.book.hold(run, str(reply.error))
         elif isinstance(reply, Died):
             advice = "It is tried again. If it keeps stopping, choose a smaller reference."
-            session.inventory.hold(run, f"Its analysis stopped ({reply.how}). {advice}")
+            session.inventory.book.hold(run, f"Its analysis stopped ({reply.how}). {advice}")

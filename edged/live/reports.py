@@ -98,6 +98,6 @@ def write_due_report(calling_pass: CallingPass, bulletin: Bulletin, ending: bool
                 bulletin.alerts.announce(
                     Alert("warning", f"{message} Make it with `edged report`.")
                 )
-            session.inventory.note_report(run, covers)
+            session.inventory.book.note_report(run, covers)
             return True
     return False

@@ -96,7 +96,7 @@ class Scheduler:
     def _model_for(self, part: Part, now: float) -> Model | None:
         run = part.run
         if run.analysis is None:
-            self._inventory.set_analysis(run, self._analysis_for(part.record.info))
+            self._inventory.book.set_analysis(run, self._analysis_for(part.record.info))
         assert run.analysis
         if now < run.retry_at:
             return None
@@ -254,7 +254,7 @@ class Scheduler:
             self._inventory.rewind(part.file)
         elif isinstance(reply, Failed) and isinstance(reply.error, _ANALYSIS_FAULTS):
             self._inventory.rewind(part.file)  # the run's analysis is at fault, and no read
-            self._inventory.hold(part.run, str(reply.error))
+            self._inventory.book.hold(part.run, str(reply.error))
         elif isinstance(reply, Failed):
             # Usually a rename under our feet. If it goes on, it is a bad sector.
             self._blame_unit(

@@ -44,9 +44,11 @@ class Session:
         if run.analysis and analysis.plan != run.analysis.plan:
             for stream in list(run.staged):
                 self._flush(run, stream, now)
-            self.inventory.begin_generation(run, analysis)
+            for file in {part.file for part in run.queue}:  # its tasks are for the old analysis
+                self.inventory.rewind(file)
+            self.inventory.book.begin_generation(run, analysis)
         else:
-            self.inventory.set_analysis(run, analysis)
+            self.inventory.book.set_analysis(run, analysis)
             self.publisher.note_analysis(run.record, analysis)
 
     def _due(self, run: Run, now: float) -> list[str]:

@@ -14,7 +14,7 @@ from edged.core.errors import BusyError, EdgedError, NotFoundError, UsageError
 from edged.core.locations import bundled
 from edged.live.bulletin import Bulletin
 from edged.live.controls import Controls
-from edged.server import schemas
+from edged.server import run_schemas, schemas
 from edged.server.api import Api
 from edged.server.control_routes import add_control_routes, add_drive_routes
 from edged.server.guard import Guard
@@ -24,7 +24,7 @@ from edged.server.sample_routes import add_analysis_routes, add_sample_routes
 from edged.server.serve import Server
 from edged.server.status_routes import add_board_routes, add_run_routes, add_status_routes
 
-MOST_FILES_A_PAGE = schemas.MOST_FILES_A_PAGE
+MOST_FILES_A_PAGE = run_schemas.MOST_FILES_A_PAGE
 _STATUS_CODES = {UsageError: 400, NotFoundError: 404, BusyError: 503}
 _HEADERS = {
     "Content-Security-Policy": (

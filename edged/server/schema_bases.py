@@ -1,4 +1,4 @@
-"""The bases of the API's schemas."""
+"""The bases of the API's schemas. Requests are checked against them; answers are, in the tests."""
 
 from typing import Annotated
 

@@ -12,7 +12,7 @@ from edged.live import reports
 from edged.live.bulletin import Bulletin
 from edged.report import document
 from edged.report.figures import figures
-from edged.server import metrics, schemas
+from edged.server import board_schemas, metrics, run_schemas, schemas
 from edged.server.api import Api
 from edged.server.board_chart import board_chart
 from edged.server.events import Streams
@@ -51,8 +51,8 @@ def add_status_routes(
         alerts = sorted(board.open, key=board.is_new, reverse=True)
         return {"total": len(alerts), "alerts": list(map(board.describe, alerts[:_MOST_ALERTS]))}
 
-    @api.route("GET /api/v1/files", schemas.Files)
-    def get_files(query: schemas.FileQuery) -> Json:
+    @api.route("GET /api/v1/files", run_schemas.Files)
+    def get_files(query: run_schemas.FileQuery) -> Json:
         """A page of the signal files, each with its fate."""
         matching = [file for file in bulletin.accounts.files if query.state in (None, file.state)]
         page = matching[query.offset : query.offset + query.limit]
@@ -81,19 +81,19 @@ def add_run_routes(api: Api, bulletin: Bulletin) -> None:
         run = reports.find_run(status, run_id)
         return reports.report_of(run, bulletin.accounts, status["board"]["simulated"])
 
-    @api.route("GET /api/v1/runs", schemas.Runs)
+    @api.route("GET /api/v1/runs", run_schemas.Runs)
     def get_runs() -> Json:
         """Every run in the output folder."""
         return {"runs": _most_wanted_first(bulletin.status["runs"])}
 
-    @api.route("GET /api/v1/runs/<int:run_id>", schemas.RunDetail)
+    @api.route("GET /api/v1/runs/<int:run_id>", run_schemas.RunDetail)
     def get_run(run_id: int) -> Json:
         """A run, with the numbers behind its plots."""
         run, stored = reports.find_run(bulletin.status, run_id), bulletin.accounts.statistics
         statistics = figures(stored.get(run_id, b""), run["flow_cell_product_code"] or "")
         return {"run": run, "statistics": statistics}
 
-    @api.route("GET /api/v1/runs/<int:run_id>/report.json", schemas.Report)
+    @api.route("GET /api/v1/runs/<int:run_id>/report.json", run_schemas.Report)
     def get_report_json(run_id: int) -> Json:
         """The run's report, as it stands."""
         return report(run_id)
@@ -111,8 +111,8 @@ def add_run_routes(api: Api, bulletin: Bulletin) -> None:
 
 
 def add_board_routes(api: Api, history: History) -> None:
-    @api.route("GET /api/v1/board/history", schemas.History)
-    def get_history(query: schemas.HistoryQuery) -> Json:
+    @api.route("GET /api/v1/board/history", board_schemas.History)
+    def get_history(query: board_schemas.HistoryQuery) -> Json:
         """A reading for each minute of up to a week, and the governor's decisions."""
         # A deque's copy is atomic, and the main thread may be appending.
         return {"seconds": round(history.seconds)} | {
@@ -120,8 +120,8 @@ def add_board_routes(api: Api, history: History) -> None:
             for name, series in history.series.items()
         }
 
-    @api.route("GET /api/v1/board/chart", schemas.Chart)
-    def get_board_chart(query: schemas.ChartQuery) -> Json:
+    @api.route("GET /api/v1/board/chart", board_schemas.Chart)
+    def get_board_chart(query: board_schemas.ChartQuery) -> Json:
         """The last `seconds` of the history, in at most 180 bins."""
         return board_chart(history, query.seconds)
 

@@ -40,7 +40,7 @@ def redo_a_piece(desk):
         path, record = stored_calls_path(desk.settings.output, run.record), run.record
         packing = packing_for(run, desk.settings.publishing)
         request = Reanalyse(path, record.redone_bytes, record.redone_bytes + 1, packing)
-        desk.inventory.commit_redone(run, analyst.reanalyse(request, Mock()), time.monotonic())
+        desk.inventory.book.commit_redone(run, analyst.reanalyse(request, Mock()), time.monotonic())
     return run.record.is_redoing
 
 

@@ -8,7 +8,7 @@ from edged.report.document import as_html, make_report
 from edged.report.figures import figures
 from edged.report.flow_cells import FLONGLE, MINION, PROMETHION
 from edged.report.statistics import RunStatistics
-from edged.server.schemas import Run
+from edged.server.run_schemas import Run
 
 COLUMNS = [
     *("passes_filtering", "sequence_length_template", "mean_qscore_template", "channel"),
