@@ -113,6 +113,7 @@ def test_mappy_is_built_where_it_can_be_and_never_stops_the_install(tmp_path, mo
     assert "failed to build" in installer.build_mappy(board)
 
 
+@pytest.mark.thorough
 def test_a_bundle_installs_twice_and_uninstalls_without_touching_data(
     machine, tmp_path, demo_folder
 ):

@@ -50,6 +50,7 @@ def set_up(testing: bool) -> None:
 def test(pytest_arguments: "list[str]") -> int:
     # The tests start hundreds of processes, each of which would compile edged again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads spin at each of those starts
     quick = [["ruff", "check", "."], ["ruff", "format", "--check", "."], ["lint-imports"]]
     # A third process uses the time in which the daemon's tests only wait.
     slow = [["mypy"], ["pytest", "--numprocesses", "3", "--dist", "worksteal", *pytest_arguments]]

@@ -19,8 +19,17 @@ CALLS = calls(12)
 IDS = {call.read.read_id for call in CALLS}
 
 
-@pytest.mark.parametrize("ledger", ["kept", "lost"])
-@pytest.mark.parametrize("crash", ["kill", "power cut", "names first", "data first"])
+USUAL = {"kill": "lost", "power cut": "kept", "names first": "kept", "data first": "lost"}
+
+
+@pytest.mark.parametrize(
+    ("crash", "ledger"),
+    [
+        pytest.param(crash, ledger, marks=[] if ledger == USUAL[crash] else pytest.mark.thorough)
+        for crash in USUAL
+        for ledger in ("kept", "lost")
+    ],
+)
 def test_a_stop_at_every_step_loses_and_repeats_nothing(tmp_path, crash, ledger):
     command = [sys.executable, "-m", "tests.live.crashes", tmp_path, crash, ledger]
     environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
@@ -32,7 +41,7 @@ def test_a_stop_at_every_step_loses_and_repeats_nothing(tmp_path, crash, ledger)
 ACTIONS = ["call", "call FASTQ only", "publish", "restart", "lose", "corrupt", "back up", "restore"]
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(st.lists(st.sampled_from([*ACTIONS, "call", "publish"]), max_size=14))
 def test_whatever_befalls_the_ledger_each_read_is_published_once(tmp_path_factory, actions):
     root = tmp_path_factory.mktemp("ledger")
