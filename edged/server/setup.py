@@ -29,7 +29,7 @@ def checks(status: Mapping[str, Any], installed: Sequence[str]) -> Iterator[Chec
     if (provider := status["provider"]) is None:
         yield Check("Device", "neutral", "It is being tested.")
     elif provider.startswith("CPU"):
-        yield Check("Device", "warning", "The CPU, which is too slow for a full flow cell.")
+        yield Check("Device", "warning", "The CPU, which may be too slow for a full flow cell.")
     else:
         yield Check(
             "Device", "good", f"The GPU, through {provider.removesuffix('ExecutionProvider')}."

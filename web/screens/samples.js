@@ -1,7 +1,7 @@
 // Each sample's data against the run's goal.
 
 import { h, once } from "../dom.js";
-import { count, counted, duration, fixed, joined, scaled, UNKNOWN } from "../format.js";
+import { counted, duration, fixed, joined, scaled, UNKNOWN } from "../format.js";
 import { chart } from "../parts/chart.js";
 import { dialog } from "../parts/dialogs.js";
 import { levelIcon } from "../parts/icons.js";
@@ -138,7 +138,7 @@ function table(id, { analysis, goal, samples, warnings }) {
           h("span", { class: kind }, h("span.unseen", {}, name), cell(sample)),
         ),
       ],
-      () => showSample(id, sample.name),
+      () => showSample(id, sample),
       { key: sample.name, class: "sample" },
     );
   };
@@ -155,9 +155,9 @@ function table(id, { analysis, goal, samples, warnings }) {
   );
 }
 
-function showSample(id, name) {
+function showSample(id, { name, barcode }) {
   dialog(
-    name,
+    joined(name, barcode !== name && barcode),
     () => {
       const version = every(3);
       const found = fetched(`runs/${id}/samples`, version);
@@ -167,10 +167,7 @@ function showSample(id, name) {
       const goalDepth = found.analysis.goal_depth;
       return [
         figures([
-          [
-            sample.barcode ?? "Passed reads",
-            `${count(sample.pass_reads)}${sample.barcode ? " reads" : ""}`,
-          ],
+          ["Passed reads", scaled(sample.pass_reads)],
           ["Mapped", percent(sample.mapped_reads && sample.mapped_reads / sample.pass_reads)],
           [
             goalDepth ? `At ${goalDepth}×` : "Mean depth",
