@@ -13,6 +13,7 @@ import numpy as np
 import pysam
 from numpy.typing import NDArray
 
+from edged.analysis.kits import reverse_complement
 from edged.analysis.user_text import open_text
 from edged.basecall.quality import PHRED_OFFSET
 from edged.core.errors import UsageError, cause
@@ -24,7 +25,6 @@ _SUFFIXES = ((".bam", ".sam"), (".fastq", ".fq", ".fastq.gz", ".fq.gz"))
 _TAGS = ("pi", "dx", "BC", "SM", "MM", "ML", "MN")
 _MINKNOW_KEYS = {"parent_read_id": "pi", "barcode": "SM"}
 _REVERSE, _NOT_PRIMARY = 0x10, 0x900  # SAM's flags
-_COMPLEMENT = str.maketrans("ACGT", "TGCA")
 _REMEDY = "Give a basecaller's BAM, SAM or FASTQ as it was written."
 
 Lines = Iterator[tuple[int, str]]
@@ -174,7 +174,7 @@ def _record(
 ) -> Record:
     sequence = sequence.encode("ascii", "replace").decode().upper().replace("U", "T")
     if flag & _REVERSE:
-        sequence, qualities = sequence.translate(_COMPLEMENT)[::-1], qualities[::-1]
+        sequence, qualities = reverse_complement(sequence), qualities[::-1]
     return Record(read_id, sequence, qualities, tags, origin)
 
 

@@ -54,6 +54,10 @@ def description(
     )
 
 
+def contig_lines(contigs: Mapping[str, int]) -> list[str]:
+    return [f"@SQ\tSN:{name}\tLN:{bases}" for name, bases in contigs.items()]
+
+
 def sam_header(
     groups: Iterable[ReadGroup], command_line: str, contigs: Mapping[str, int] | None = None
 ) -> str:
@@ -73,7 +77,7 @@ def sam_header(
         by_id.setdefault(group, line)
     lines = (
         "@HD\tVN:1.6\tSO:unknown",
-        *(f"@SQ\tSN:{name}\tLN:{bases}" for name, bases in (contigs or {}).items()),
+        *contig_lines(contigs or {}),
         f"@PG\tID:basecaller\tPN:edged\tVN:{__version__}\tCL:{command}",
         *by_id.values(),
     )

@@ -13,7 +13,7 @@ from edged.basecall import on_cpu, providers
 from edged.basecall.engine import chosen_gpus
 from edged.basecall.providers import CPU, CUDA, Gpu
 from edged.core.devices import parse_device
-from edged.core.errors import DeviceError, ModelError, cause
+from edged.core.errors import DeviceError, cause
 from edged.networks.store import ModelStore, ModificationModel
 
 _CPU_BATCH_SAMPLES = 16_384  # larger batches fall out of the cache
@@ -28,7 +28,7 @@ class ModificationNetwork:
         self.model = model
         self.warnings: list[str] = []
         request, graph = parse_device(device), store.modification_graph(model)
-        self.provider, self._session = CPU, _on_cpu(graph, request.cpu_workers)
+        self.provider, self._session = CPU, on_cpu.open_session(graph, request.cpu_workers)
         gpus = [] if request.kind == "cpu" else providers.find_gpus()
         if gpus or request.kind not in ("auto", "cpu"):
             try:
@@ -65,7 +65,7 @@ class ModificationNetwork:
     def _proven_on(self, gpu: Gpu, graph: Path) -> Any:
         if CUDA not in onnxruntime.get_available_providers():
             raise DeviceError(f"this build of ONNX Runtime has no {CUDA}")
-        settings = _settings(threads=1)
+        settings = on_cpu.session_settings()
         settings.log_severity_level = 4  # its errors reach us as exceptions
         stack = [(CUDA, providers.cuda_options(gpu))]
         with redirect_stdout(sys.stderr):  # its complaints would land inside a BAM file
@@ -85,22 +85,6 @@ class ModificationNetwork:
         if not np.allclose(_run(session, signal, kmers)[:4], expected, 0, _GPU_TOLERANCE):
             raise DeviceError(f"{CUDA} gave other answers than the CPU")
         return session
-
-
-def _settings(threads: int) -> Any:
-    settings = on_cpu.session_settings()
-    settings.intra_op_num_threads = threads
-    settings.enable_mem_pattern = False  # it would keep a block of memory for every shape
-    return settings
-
-
-def _on_cpu(graph: Path, threads: int) -> Any:
-    try:
-        return onnxruntime.InferenceSession(graph.read_bytes(), _settings(threads), providers=[CPU])
-    except Exception as error:
-        raise ModelError(
-            f"{graph} cannot be loaded: {cause(error)}. Delete it, and it will be made again."
-        ) from error
 
 
 def _run(

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from edged.analysis.matching import Letters, letters_of
 from edged.core.compiled import kernel
 
 _WORD_BASES = 15
 _PIN_SPACING_BASES = 16
 _LONGEST_STRETCH_BASES = 2048
 
-Letters = NDArray[np.uint8]
 Positions = NDArray[np.int64]
 
 
@@ -28,7 +28,7 @@ class Pairing(NamedTuple):
 
 
 def pair_bases(first_call: str, second_call: str) -> Pairing:
-    first, second = (np.frombuffer(text.encode(), np.uint8) for text in (first_call, second_call))
+    first, second = letters_of(first_call), letters_of(second_call)
     pins, lengths = _pins(first, second), np.array([len(first), len(second)])
     start, end = np.zeros(2, np.int64), lengths
     if len(pins):  # trimming moves the ends, which is no error of the call

@@ -23,16 +23,18 @@ class Plan:
     both_ends: bool = False
     trim: bool = True
 
-    def check(self) -> None:
-        """Reads every file, and builds no index."""
+    def check(self) -> tuple[dict[str, int], list[Region]]:
+        """Reads every file, and builds no index. Returns the contigs and the regions, if any."""
         self._named_kit()
         if self.sample_sheet:
             read_sample_sheet(self.sample_sheet)
         if self.regions and not self.reference:
             raise UsageError(f"{self.regions} has regions of a reference. Give the reference too.")
-        self.targets()
+        contigs = read_contigs(self.reference) if self.reference else {}
+        regions = read_regions(self.regions, contigs) if self.regions else []
         if self.reference:
             need_mappy()
+        return contigs, regions
 
     def resolve(self, run: RunInfo) -> tuple[Kit | None, dict[str, Sample] | None]:
         """The run's kit and, with a sheet, its samples by barcode."""
@@ -43,11 +45,6 @@ class Plan:
         if kit is None:
             kit = find_kit(sheet.kit_name) if sheet and sheet.kit_name else kit_of(run)
         return kit, sheet.samples_for(run, kit) if sheet else None
-
-    def targets(self) -> tuple[dict[str, int], list[Region]]:
-        """The contigs and the regions, which are empty without their files."""
-        contigs = read_contigs(self.reference) if self.reference else {}
-        return contigs, read_regions(self.regions, contigs) if self.regions else []
 
     def stamps(self) -> tuple[tuple[Path, int, int], ...]:
         """Each of its files, with its size and the time of its last change."""

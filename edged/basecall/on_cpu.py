@@ -26,18 +26,19 @@ def batch_chunks(chunking: Chunking, family: str = LSTM) -> int:
     return max(1, _BATCH_SAMPLES // chunking.chunk_samples)
 
 
-def session_settings() -> Any:
+def session_settings(threads: int = 1) -> Any:
     settings = onnxruntime.SessionOptions()
     settings.log_severity_level = 3  # errors only
     settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Whole batches side by side use the cores far better than threads within one LSTM step.
+    settings.intra_op_num_threads = threads
+    # It would keep a block of memory for every shape, and a GPU's second batch would take it again.
+    settings.enable_mem_pattern = False
     return settings
 
 
-def open_session(graph: Path) -> Any:
-    settings = session_settings()
-    # Whole batches side by side use the cores far better than threads within one LSTM step.
-    settings.intra_op_num_threads = 1
-    settings.enable_mem_pattern = False  # it would keep a block of memory for every shape
+def open_session(graph: Path, threads: int = 1) -> Any:
+    settings = session_settings(threads)
     try:
         return onnxruntime.InferenceSession(graph.read_bytes(), settings, providers=[CPU])
     except Exception as error:

@@ -98,8 +98,7 @@ def basecaller(
         barcode_both_ends,
         not no_trim,
     )
-    plan.check()
-    contigs, regions = plan.targets()
+    contigs, regions = plan.check()
     model, names = analysis_arguments.split_model(model)
     names += [*(modified_bases or ()), *(more_names or ()), modified_bases_models or ""]
     modifications = analysis_arguments.modification_names(names)

@@ -30,12 +30,15 @@ def destination(folder: Path | None, kind: str) -> Iterator[BinaryIO]:
                 yield file
             return
         folder.mkdir(parents=True, exist_ok=True)
-        hidden = folder / f".calls.{os.getpid()}.part"
+        parts = Parts(folder, str(os.getpid()), b"")
+        hidden = parts.path("")
         try:
             with hidden.open("wb") as file:
                 yield file
             durable.sync(hidden)
-            give_name(hidden, kind)
+            target = hidden.rename(folder / parts.free_name(file_stem(), kind))
+            durable.sync(folder)
+            announce(folder, [target])
         finally:
             hidden.unlink(missing_ok=True)
 
@@ -65,17 +68,6 @@ def announce(folder: Path, paths: list[Path]) -> None:
         log.info("Wrote %s", paths[0])
     else:
         log.info("Wrote %s in %s below %s", paths[0].name, counted(len(paths), "folder"), folder)
-
-
-def give_name(hidden: Path, kind: str) -> None:
-    stem = file_stem()
-    target, copy = hidden.with_name(f"{stem}.{kind}"), 1
-    while target.exists():
-        copy += 1
-        target = hidden.with_name(f"{stem}_{copy}.{kind}")
-    hidden.rename(target)
-    durable.sync(target.parent)
-    log.info("Wrote %s", target)
 
 
 @contextmanager

@@ -97,7 +97,8 @@ class Watching(_Table):
     abandoned_after_seconds: float = Field(default=900, ge=1)
 
 
-_Profile = Annotated[Literal["performance", "balanced", "battery"], _AnyCase]
+Profile = Literal["performance", "balanced", "battery"]
+_Profile = Annotated[Profile, _AnyCase]
 
 
 class Power(_Table):

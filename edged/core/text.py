@@ -11,6 +11,11 @@ def path_word(text: str, longest: int = 40) -> str:
     return re.sub(r"[^A-Za-z0-9-]+", "-", text).strip("-")[:longest] or UNKNOWN
 
 
+def file_name(name: str, longest: int) -> str:
+    """For a copy of a user's file. It is the end that is kept, so the suffix stays."""
+    return re.sub(r"[^A-Za-z0-9._-]", "_", name)[-longest:]
+
+
 def header_word(text: str) -> str:
     """A value for a FASTQ or SAM header: printable ASCII without spaces, quotes or `=`."""
     return re.sub(r'[^!-~]|[="]', "_", text.strip())[:200] or UNKNOWN

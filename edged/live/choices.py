@@ -5,10 +5,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from edged.core import stored
-from edged.core.settings import Settings
+from edged.core.settings import Profile, Settings
 
 FILE_NAME = "choices.json"
-Profile = Literal["performance", "balanced", "battery"]
 Theme = Literal["dark", "sunlight"]
 
 

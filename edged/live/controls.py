@@ -1,7 +1,6 @@
 """What the dashboard can ask of the daemon. Any thread may call these; they wait for the answer."""
 
 import itertools
-import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, TimeoutError
@@ -21,14 +20,13 @@ from edged.live.planner import Planner
 from edged.live.records import RunRecord
 from edged.live.run_controls import RunControls
 from edged.live.steward import Steward
+from edged.live.tracked import DONE
 from edged.live.usb import Usb
 from edged.networks.catalogue import TIERS
 from edged.networks.store import ModelStore
 
 _PATIENCE_SECONDS = 20
 Result = TypeVar("Result")
-
-log = logging.getLogger(__name__)
 
 
 class Controls:
@@ -62,7 +60,7 @@ class Controls:
         return list(dict.fromkeys(names))
 
     def choose(self, **values: Any) -> None:
-        if values.get("model", "auto") not in self.model_choices():
+        if "model" in values and values["model"] not in self.model_choices():
             raise UsageError(f"There is no model {values['model']!r}. /api/v1/models lists them.")
 
         def apply() -> None:
@@ -93,7 +91,7 @@ class Controls:
                 raise NotFoundError(f"There is no file {file_id}. /api/v1/files lists them.")
             if file.sighting is None:
                 raise EdgedError(f"{file.record.path} is not there. Put it back first.")
-            if file.verdict().state == "done":
+            if file.verdict().state == DONE:
                 raise EdgedError(f"{file.record.path} is done, so there is nothing to try again.")
             self._pass.session.inventory.retry(file)
 

@@ -3,7 +3,6 @@
 import errno
 import hashlib
 import os
-import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePath
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 
 from edged.core import durable
 from edged.core.errors import EdgedError, cause
-from edged.core.text import counted, path_word
+from edged.core.text import counted, file_name, path_word
 from edged.live.jobs import Job
 from edged.live.records import RunRecord
 from edged.live.run_files import RunFiles
@@ -52,7 +51,7 @@ def signal_items(paths: Iterable[Path]) -> Iterator[Item]:
     """Their names must suit FAT, which ignores case and forbids many characters."""
     taken = set[str]()
     for path in paths:
-        name = re.sub(r"[^A-Za-z0-9._-]", "_", path.name)[-200:]
+        name = file_name(path.name, 200)
         while name.lower() in taken:
             name = f"{len(taken)}_{name}"
         taken.add(name.lower())

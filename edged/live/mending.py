@@ -5,7 +5,6 @@ import logging
 import re
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,6 @@ from edged.core import durable
 from edged.core.errors import cause
 from edged.core.text import identifier
 from edged.live.publisher import reveal
-from edged.live.run_analysis import parse_analysis
 from edged.live.run_files import (
     ALL_COLUMNS,
     RunFiles,
@@ -59,9 +57,8 @@ def mend(files: RunFiles, alive: Callable[[], None]) -> bool:
 
 
 def _was_analysed(files: RunFiles) -> bool:
-    with suppress(OSError, ValueError):
-        return not parse_analysis(files.analysis_path().read_text()).is_plain
-    return False
+    analysis = files.noted_analysis()
+    return analysis is not None and not analysis.is_plain
 
 
 def listed_rows(path: Path, void: set[str]) -> Iterator[Row | None]:

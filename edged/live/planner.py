@@ -13,6 +13,7 @@ from edged.analysis.plan import Plan
 from edged.core import durable
 from edged.core.errors import StorageError, UsageError, cause
 from edged.core.settings import Settings
+from edged.core.text import file_name
 from edged.core.types import RunInfo
 from edged.live.run_analysis import FILE_KINDS, RunAnalysis
 from edged.report.goals import Goals
@@ -71,8 +72,7 @@ class Planner:
             raise UsageError(self._in_own_words(str(error))) from None
 
     def _checked(self, plan: Plan, goals: Goals, modified_bases: tuple[str, ...]) -> RunAnalysis:
-        plan.check()
-        contigs, regions = plan.targets()
+        contigs, regions = plan.check()
         copies: dict[str, Any] = {k: self._copy(p) for k in FILE_KINDS if (p := getattr(plan, k))}
         return RunAnalysis(
             plan=replace(plan, **copies),
@@ -91,7 +91,7 @@ class Planner:
             with path.open("rb") as file:
                 while block := file.read(1 << 20):
                     digest.update(block)
-            name = re.sub(r"[^A-Za-z0-9._-]", "_", path.name)[-100:]
+            name = file_name(path.name, 100)
             copy = self._folder / digest.hexdigest()[:16] / name
             if not copy.exists():
                 durable.make_folder(copy.parent)

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from isal import igzip
 
+from edged.analysis.header import contig_lines
 from edged.core import durable
 from edged.live import stored_calls
 from edged.live.ledger import OutputSet
@@ -188,7 +189,7 @@ def _cut_summary(path: Path, committed_bytes: int, abandoned: set[str]) -> None:
 def _joined_header(parcels: Iterable[Parcel], contigs: Mapping[str, int]) -> str:
     lines = (line for parcel in parcels for line in parcel.sam_header.splitlines(keepends=True))
     first, *rest = {tuple(line.split("\t")[:2]): line for line in lines}.values()
-    return "".join([first, *(f"@SQ\tSN:{n}\tLN:{bases}\n" for n, bases in contigs.items()), *rest])
+    return "".join([first, *(f"{line}\n" for line in contig_lines(contigs)), *rest])
 
 
 def _lines(gzipped: bytes) -> list[bytes]:

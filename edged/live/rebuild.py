@@ -13,7 +13,7 @@ from edged.live.ledger import Ledger, OutputSet
 from edged.live.mending import Row, listed_rows, mend
 from edged.live.output_folder import MARKER
 from edged.live.records import RunRecord
-from edged.live.run_analysis import RunAnalysis, parse_analysis
+from edged.live.run_analysis import RunAnalysis
 from edged.live.run_files import (
     RunFiles,
     file_names,
@@ -70,9 +70,7 @@ def _rebuild_run(
     run, files = records[0], generations[records[0].generation]
     run = replace(run, next_batch=max(record.next_batch for record in records))
     run = replace(run, stored_bytes=_stored_bytes(root, run, max(r.reads for r in records), alive))
-    analysis = None
-    with suppress(OSError, ValueError):
-        analysis = parse_analysis(files.analysis_path().read_text())
+    analysis = files.noted_analysis()
     with files.summary_path().open("rb") as file:
         is_lost = analysis is None and file.readline() == summary.ANALYSED_HEADER
     if is_lost or (not is_complete and run.stored_bytes != NOT_STORED):

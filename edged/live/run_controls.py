@@ -7,10 +7,10 @@ from typing import Any
 
 from edged.core.errors import BusyError, EdgedError, NotFoundError
 from edged.core.settings import Settings
+from edged.live import stored_calls
 from edged.live.calling_pass import CallingPass
 from edged.live.planner import Planner
 from edged.live.run_files import stored_calls_path
-from edged.live.stored_calls import NOT_STORED
 from edged.live.tracked import Run
 from edged.live.usb import Usb, find
 
@@ -67,13 +67,8 @@ class RunControls:
         self._on_main_thread(apply)
 
     def _check_calls_are_stored(self, run: Run) -> None:
-        path, stored_bytes = (
-            stored_calls_path(self._settings.output, run.record),
-            run.record.stored_bytes,
-        )
-        if stored_bytes == NOT_STORED or stored_bytes > (
-            path.stat().st_size if path.is_file() else 0
-        ):
+        path = stored_calls_path(self._settings.output, run.record)
+        if not stored_calls.is_whole(path, run.record.stored_bytes):
             raise EdgedError(
                 f"Not all of this run's untrimmed calls are in {path}, so only its goals can "
                 "change. To analyse it anew, call it again into another output folder."

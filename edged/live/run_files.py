@@ -7,6 +7,7 @@ from pathlib import Path
 
 from edged.core import durable
 from edged.live.records import RunRecord
+from edged.live.run_analysis import RunAnalysis, parse_analysis
 from edged.output import summary
 from edged.output.layout import SUFFIXES, BatchName
 
@@ -43,6 +44,13 @@ class RunFiles:
 
     def analysis_path(self) -> Path:
         return self.folder / f"edged_analysis_{self.stem}.json"
+
+    def noted_analysis(self) -> RunAnalysis | None:
+        """None if the file is absent or cannot be read."""
+        try:
+            return parse_analysis(self.analysis_path().read_text())
+        except (OSError, ValueError):
+            return None
 
     def _below(self, *patterns: str) -> Iterator[Path]:
         for kind, pattern in itertools.product(SUFFIXES, patterns):

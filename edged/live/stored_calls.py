@@ -77,13 +77,17 @@ def decode(body: bytes) -> Iterator[Call]:
         )
 
 
+def is_whole(path: Path, committed_bytes: int) -> bool:
+    """Whether the file holds every call that the run has published."""
+    size_bytes = path.stat().st_size if path.is_file() else 0
+    return committed_bytes != NOT_STORED and committed_bytes <= size_bytes
+
+
 def append(
     path: Path, committed_bytes: int, batch: int, parcels: Iterable[tuple[int, bytes]]
 ) -> int:
     """Takes each parcel's reads and body, and returns the length to commit."""
-    if committed_bytes == NOT_STORED or committed_bytes > (
-        path.stat().st_size if path.exists() else 0
-    ):
+    if not is_whole(path, committed_bytes):
         return NOT_STORED
     with path.open("ab") as file:
         file.truncate(committed_bytes)  # what lies beyond is of a batch that a stop undid

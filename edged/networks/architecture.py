@@ -15,7 +15,7 @@ class Convolution:
     inputs: int
     outputs: int
     window: int
-    stride: int
+    stride: int = 1
     activation: str = "swish"  # swish, clamped_swish or tanh
 
 

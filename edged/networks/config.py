@@ -222,11 +222,15 @@ def _scaling(config: dict[str, Any], name: str, may_be_r9: bool) -> Scaling:
     return scaling
 
 
-def _whole(table: dict[str, Any], key: str, most: int) -> int:
+def whole_number(table: dict[str, Any], key: str, least: int, most: int) -> int:
     value = table[key]
-    if type(value) is not int or not 1 <= value <= most:
-        raise ValueError(f"{key} must be a whole number from 1 to {most}, not {value!r}")
+    if type(value) is not int or not least <= value <= most:
+        raise ValueError(f"{key} must be a whole number from {least} to {most}, not {value!r}")
     return value
+
+
+def _whole(table: dict[str, Any], key: str, most: int) -> int:
+    return whole_number(table, key, 1, most)
 
 
 def _real(table: dict[str, Any], key: str, default: float | None = None) -> float:

@@ -11,7 +11,7 @@ from onnx import GraphProto, TensorProto, ValueInfoProto, helper
 
 from edged.networks.architecture import Architecture
 from edged.networks.factorised import add_factorised_lstms
-from edged.networks.nodes import LARGEST_INT8, Graph, quantise
+from edged.networks.nodes import LARGEST_INT8, Graph, lstm_weights, quantise
 from edged.networks.nodes import Weights as Weights
 from edged.networks.transformer import add_transformer
 
@@ -58,16 +58,7 @@ def _convolutions(graph: Graph, x: str, architecture: Architecture, weights: Wei
     x = graph.add("Unsqueeze", x, height_axis)
     for index, layer in enumerate(architecture.convolutions):
         prefix = architecture.convolution_prefix(index)
-        x = graph.add(
-            "Conv",
-            x,
-            graph.constant(weights[f"{prefix}.weight"][:, :, None]),
-            graph.constant(weights[f"{prefix}.bias"]),
-            kernel_shape=[1, layer.window],
-            strides=[1, layer.stride],
-            pads=[0, layer.window // 2] * 2,
-        )
-        x = graph.add("Tanh", x) if layer.activation == "tanh" else graph.swish(x)
+        x = graph.convolution(x, layer, weights, prefix, layer.window // 2)
         if layer.activation == "clamped_swish":
             x = graph.add("Min", x, graph.constant(_SWISH_CEILING))
     return graph.add("Squeeze", x, height_axis)
@@ -93,15 +84,8 @@ def _lstm_parts(
     architecture: Architecture, weights: Weights, layer: int
 ) -> tuple[list[NDArray[np.float32]], NDArray[np.float32], dict[str, Any]]:
     """The input and recurrent matrices, the biases, and the operator's attributes."""
-
-    def gates(name: str) -> NDArray[np.float32]:
-        """From PyTorch's order of gates to ONNX's."""
-        entry, forget, cell, out = np.split(weights[f"{architecture.lstm_prefix(layer)}.{name}"], 4)
-        return np.concatenate([entry, out, forget, cell])
-
     return (
-        [gates("weight_ih_l0"), gates("weight_hh_l0")],
-        np.concatenate([gates("bias_ih_l0"), gates("bias_hh_l0")])[None],
+        *lstm_weights(weights, architecture.lstm_prefix(layer)),
         {"hidden_size": architecture.width, "direction": "forward" if layer % 2 else "reverse"},
     )
 

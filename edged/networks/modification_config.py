@@ -8,6 +8,8 @@ from typing import Any
 import tomli
 
 from edged.core.errors import ModelError, cause
+from edged.networks.architecture import Convolution
+from edged.networks.config import whole_number
 
 LEVELS = "refine_kmer_levels"
 IUPAC = {
@@ -21,22 +23,11 @@ _MOST_CONTEXT_BASES = 9
 
 
 @dataclass(frozen=True)
-class Layer:
-    """A convolution."""
-
-    inputs: int
-    outputs: int
-    window: int
-    stride: int = 1
-    activation: str = "swish"  # or tanh
-
-
-@dataclass(frozen=True)
 class ModificationArchitecture:
     kind: str  # conv_only, conv_lstm, conv_lstm_v2 or conv_lstm_v3
-    signal_layers: tuple[Layer, ...]
-    sequence_layers: tuple[Layer, ...]
-    merging_layers: tuple[Layer, ...]
+    signal_layers: tuple[Convolution, ...]
+    sequence_layers: tuple[Convolution, ...]
+    merging_layers: tuple[Convolution, ...]
     classes: int  # the unmodified base first
     chunk_samples: int
     has_levels: bool
@@ -64,10 +55,10 @@ class ModificationArchitecture:
         """How much coarser than the signal the sequence is given."""
         return self.stride // math.prod(layer.stride for layer in self.sequence_layers)
 
-    def padding(self, layer: Layer) -> int:
+    def padding(self, layer: Convolution) -> int:
         return layer.window // 2 if self.judges_every_step else 0
 
-    def steps_after(self, layers: tuple[Layer, ...], steps: int) -> int:
+    def steps_after(self, layers: tuple[Convolution, ...], steps: int) -> int:
         for layer in layers:
             steps = (steps + 2 * self.padding(layer) - layer.window) // layer.stride + 1
         return steps
@@ -77,7 +68,7 @@ class ModificationArchitecture:
         """Of a chunk, after the last convolution."""
         return self.steps_after(self.signal_layers + self.merging_layers, self.chunk_samples)
 
-    def stacks(self) -> dict[str, tuple[Layer, ...]]:
+    def stacks(self) -> dict[str, tuple[Convolution, ...]]:
         """By the start of their files' names."""
         return {
             "sig_conv": self.signal_layers,
@@ -161,14 +152,14 @@ def _parse(config: dict[str, Any], name: str) -> ModificationConfig:
     motif = sites["motif"]
     if not re.fullmatch(f"[{''.join(IUPAC)}]{{1,32}}", motif):
         raise ValueError("the motif must be 1 to 32 IUPAC letters")
-    offset = _whole(sites, "motif_offset", 0, len(motif) - 1)
+    offset = whole_number(sites, "motif_offset", 0, len(motif) - 1)
     if len(IUPAC[motif[offset]]) != 1:
         raise ValueError("motif_offset must point at A, C, G or T")
 
     kind, sizes = config["general"]["model"], config["model_params"]
     kind = "conv_only" if kind == "conv_v1" else kind
     bases_before, bases_after = (
-        _whole(sites, f"kmer_context_bases_{side}", 0, _MOST_CONTEXT_BASES) for side in (0, 1)
+        whole_number(sites, f"kmer_context_bases_{side}", 0, _MOST_CONTEXT_BASES) for side in (0, 1)
     )
     kmer_bases = bases_before + 1 + bases_after
     if kind == "conv_lstm_v3":
@@ -176,10 +167,12 @@ def _parse(config: dict[str, Any], name: str) -> ModificationConfig:
     else:
         stacks, upsampling = _fixed_layers(kind, sizes, kmer_bases), None
 
-    before, after = (_whole(sites, f"chunk_context_{side}", side, 4096) for side in (0, 1))
+    before, after = (whole_number(sites, f"chunk_context_{side}", side, 4096) for side in (0, 1))
     chunk = before + after
     if kind in ("conv_lstm_v2", "conv_lstm_v3"):
-        chunk = _whole({"chunk_size": chunk, **sites}, "chunk_size", chunk, _MOST_CHUNK_SAMPLES)
+        chunk = whole_number(
+            {"chunk_size": chunk, **sites}, "chunk_size", chunk, _MOST_CHUNK_SAMPLES
+        )
         stride = math.prod(layer.stride for layer in stacks[0])
         before, after, chunk = (samples + -samples % stride for samples in (before, after, chunk))
         chunk = max(chunk, before + after)
@@ -191,7 +184,7 @@ def _parse(config: dict[str, Any], name: str) -> ModificationConfig:
         raise ValueError("kmer_len or num_out disagrees with [modbases]")
     _check_fit(architecture, kmer_bases)
     level_offset = (
-        _whole(refinement, "refine_kmer_center_idx", 0, kmer_bases - 1) if rescales else 0
+        whole_number(refinement, "refine_kmer_center_idx", 0, kmer_bases - 1) if rescales else 0
     )
     return ModificationConfig(
         name=name,
@@ -208,27 +201,33 @@ def _parse(config: dict[str, Any], name: str) -> ModificationConfig:
     )
 
 
-def _fixed_layers(kind: str, sizes: dict[str, Any], kmer_bases: int) -> list[tuple[Layer, ...]]:
+def _fixed_layers(
+    kind: str, sizes: dict[str, Any], kmer_bases: int
+) -> list[tuple[Convolution, ...]]:
     """The signal's, the sequence's and the merging convolutions, which the config leaves out."""
-    width = _whole(sizes, "size", 1, _MOST_WIDTH)
-    merging, halving = Layer(2 * width, width, 5), Layer(width, width, 3, 2)
+    width = whole_number(sizes, "size", 1, _MOST_WIDTH)
+    merging, halving = Convolution(2 * width, width, 5), Convolution(width, width, 3, 2)
     if kind == "conv_only":
         return [
-            (Layer(1, 4, 11), Layer(4, 16, 11), Layer(16, width, 9, 3)),
-            (Layer(4 * kmer_bases, 16, 11), Layer(16, 32, 11), Layer(32, width, 9, 3)),
-            (merging, Layer(width, width, 5), halving, halving),
+            (Convolution(1, 4, 11), Convolution(4, 16, 11), Convolution(16, width, 9, 3)),
+            (
+                Convolution(4 * kmer_bases, 16, 11),
+                Convolution(16, 32, 11),
+                Convolution(32, width, 9, 3),
+            ),
+            (merging, Convolution(width, width, 5), halving, halving),
         ]
     if kind not in ("conv_lstm", "conv_lstm_v2"):
         raise ValueError(f"its kind of network, {kind!r}, is unknown")
-    stride = _whole({"stride": 3, **sizes}, "stride", 1, 64)
+    stride = whole_number({"stride": 3, **sizes}, "stride", 1, 64)
     return [
-        (Layer(1, 4, 5), Layer(4, 16, 5), Layer(16, width, 9, stride)),
-        (Layer(4 * kmer_bases, 16, 5), Layer(16, width, 13, stride)),
+        (Convolution(1, 4, 5), Convolution(4, 16, 5), Convolution(16, width, 9, stride)),
+        (Convolution(4 * kmer_bases, 16, 5), Convolution(16, width, 13, stride)),
         (merging,),
     ]
 
 
-def _listed_layers(config: dict[str, Any]) -> tuple[list[tuple[Layer, ...]], int | None]:
+def _listed_layers(config: dict[str, Any]) -> tuple[list[tuple[Convolution, ...]], int | None]:
     """The same three stacks, and the factor of the upsampling layer if there is one."""
     stacks = [
         tuple(_layer(each) for each in config[part]["sublayers"] if each["type"] == "convolution")
@@ -237,16 +236,18 @@ def _listed_layers(config: dict[str, Any]) -> tuple[list[tuple[Layer, ...]], int
     layers = config["encoder"]["sublayers"]
     if [each["reverse"] for each in layers if each["type"] == "lstm"] != [0, 1] or not all(stacks):
         raise ValueError("it needs convolutions, a forward LSTM and a backward one")
-    factors = (_whole(each, "scale_factor", 1, 64) for each in layers if each["type"] == "upsample")
+    factors = (
+        whole_number(each, "scale_factor", 1, 64) for each in layers if each["type"] == "upsample"
+    )
     return stacks, next(factors, None)
 
 
-def _layer(table: dict[str, Any]) -> Layer:
+def _layer(table: dict[str, Any]) -> Convolution:
     if (activation := table["activation"]) not in ("swish", "tanh"):
         raise ValueError(f"the activation {activation!r} is unknown")
-    inputs, outputs = (_whole(table, key, 1, _MOST_WIDTH) for key in ("insize", "size"))
-    window, stride = _whole(table, "winlen", 1, 255), _whole(table, "stride", 1, 64)
-    return Layer(inputs, outputs, window, stride, activation)
+    inputs, outputs = (whole_number(table, key, 1, _MOST_WIDTH) for key in ("insize", "size"))
+    window, stride = whole_number(table, "winlen", 1, 255), whole_number(table, "stride", 1, 64)
+    return Convolution(inputs, outputs, window, stride, activation)
 
 
 def _check_fit(network: ModificationArchitecture, kmer_bases: int) -> None:
@@ -263,10 +264,3 @@ def _check_fit(network: ModificationArchitecture, kmer_bases: int) -> None:
         raise ValueError("its signal and its sequence come to different numbers of steps")
     if network.steps < (samples // network.stride if network.judges_every_step else 1):
         raise ValueError("its convolutions leave too few steps of a chunk")
-
-
-def _whole(table: dict[str, Any], key: str, least: int, most: int) -> int:
-    value = table[key]
-    if type(value) is not int or not least <= value <= most:
-        raise ValueError(f"{key} must be a whole number from {least} to {most}, not {value!r}")
-    return value

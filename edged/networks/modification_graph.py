@@ -6,11 +6,10 @@ Out: `probabilities` float32 [batch, answers of a chunk, classes].
 """
 
 import numpy as np
-from numpy.typing import NDArray
 from onnx import TensorProto, helper
 
 from edged.networks.modification_config import ModificationArchitecture
-from edged.networks.nodes import Graph, Weights
+from edged.networks.nodes import Graph, Weights, lstm_weights
 
 
 def build_modification_graph(network: ModificationArchitecture, weights: Weights) -> bytes:
@@ -65,16 +64,7 @@ def _convolutions(
     graph: Graph, x: str, network: ModificationArchitecture, weights: Weights, prefix: str
 ) -> str:
     for number, layer in enumerate(network.stacks()[prefix], 1):
-        x = graph.add(
-            "Conv",
-            x,
-            graph.constant(weights[f"{prefix}{number}.weight"][:, :, None]),
-            graph.constant(weights[f"{prefix}{number}.bias"]),
-            kernel_shape=[1, layer.window],
-            strides=[1, layer.stride],
-            pads=[0, network.padding(layer)] * 2,
-        )
-        x = graph.add("Tanh", x) if layer.activation == "tanh" else graph.swish(x)
+        x = graph.convolution(x, layer, weights, f"{prefix}{number}", network.padding(layer))
     return x
 
 
@@ -87,13 +77,8 @@ def _lstm(
     direction: str,
 ) -> str:
     """[steps, batch, width] in and out."""
-
-    def gates(name: str) -> NDArray[np.float32]:
-        """From PyTorch's order of gates to ONNX's."""
-        entry, forget, cell, out = np.split(weights[f"{prefix}.{name}_l0"], 4)
-        return np.concatenate([entry, out, forget, cell])[None]
-
-    parts = gates("weight_ih"), gates("weight_hh"), np.hstack([gates("bias_ih"), gates("bias_hh")])
+    matrices, biases = lstm_weights(weights, prefix)
+    parts = *(matrix[None] for matrix in matrices), biases
     x = graph.add(
         "LSTM", x, *map(graph.constant, parts), hidden_size=network.width, direction=direction
     )

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
+from edged.networks.architecture import Convolution
+
 Weights = Mapping[str, NDArray[np.float32]]
 
 LARGEST_INT8 = 127
@@ -47,6 +49,21 @@ class Graph:
     def swish(self, x: str) -> str:
         return self.add("Mul", x, self.add("Sigmoid", x))
 
+    def convolution(
+        self, x: str, layer: Convolution, weights: Weights, prefix: str, padding: int
+    ) -> str:
+        """On an image of height 1, with the layer's swish or tanh."""
+        x = self.add(
+            "Conv",
+            x,
+            self.constant(weights[f"{prefix}.weight"][:, :, None]),
+            self.constant(weights[f"{prefix}.bias"]),
+            kernel_shape=[1, layer.window],
+            strides=[1, layer.stride],
+            pads=[0, padding] * 2,
+        )
+        return self.add("Tanh", x) if layer.activation == "tanh" else self.swish(x)
+
     def widened(self, x: str) -> str:
         """To float32, for what float16 is too coarse or too narrow for."""
         return self.add("Cast", x, to=TensorProto.FLOAT) if self.precision == "float16" else x
@@ -75,6 +92,20 @@ class Graph:
         return self.add(
             "Mul", self.add("MatMulIntegerToFloat", *inputs, domain="com.microsoft"), largest
         )
+
+
+def lstm_weights(
+    weights: Weights, prefix: str
+) -> tuple[list[NDArray[np.float32]], NDArray[np.float32]]:
+    """The input and recurrent matrices, and the biases [1, 8 * width]."""
+
+    def gates(name: str) -> NDArray[np.float32]:
+        """From PyTorch's order of gates to ONNX's."""
+        entry, forget, cell, out = np.split(weights[f"{prefix}.{name}_l0"], 4)
+        return np.concatenate([entry, out, forget, cell])
+
+    biases = np.concatenate([gates("bias_ih"), gates("bias_hh")])[None]
+    return [gates("weight_ih"), gates("weight_hh")], biases
 
 
 def quantise(matrix: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:

@@ -32,7 +32,7 @@ class Tally:
     dropped: int = 0  # of the reads, for their quality
 
     def count(self, result: Call | Skip) -> None:
-        self.samples += len(result.read.signal)
+        """Without its samples, which the parts of a split read do not add up to."""
         if isinstance(result, Skip):
             self.skipped[result.reason] += 1
         else:

@@ -44,9 +44,6 @@ def finished_calls(
     else:
         finished = analysed(results)
     for each in finished:
-        if isinstance(each, Skip):
-            tally.skipped[each.reason] += 1
-        else:
-            tally.reads += 1
-            tally.bases += len(each.sequence)
+        tally.count(each)
+        if isinstance(each, Call):
             yield each

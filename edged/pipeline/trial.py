@@ -95,6 +95,7 @@ class Trial:
 
         for outcomes, outcome in enumerate(basecaller.call(repeated(), interval.tick), 1):
             result.tally.count(outcome)
+            result.tally.samples += len(outcome.read.signal)
             if isinstance(outcome, Call):
                 any_called = True
                 with stopwatch.stage("write"):

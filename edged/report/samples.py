@@ -92,13 +92,8 @@ class SampleTally:
     def add_calls(self, calls: Iterable[Call]) -> None:
         """Every call counts as passed."""
         rows = (summary.summary_row(call, True, analysed=True).encode() for call in calls)
-        self._merge(count_rows(rows, summary.READ_COLUMNS + summary.ANALYSIS_COLUMNS, self.targets))
-
-    def add(self, other: "SampleTally") -> None:
-        self._merge(other.samples)
-
-    def _merge(self, samples: Mapping[str, SampleCounts]) -> None:
-        for name, counts in samples.items():
+        columns = summary.READ_COLUMNS + summary.ANALYSIS_COLUMNS
+        for name, counts in count_rows(rows, columns, self.targets).items():
             add_into(self.samples[name], counts)
 
 

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from edged.board.history import RECENT_SECONDS
-from edged.live.choices import Profile
+from edged.core.settings import Profile
 from edged.server.schema_bases import Answer
 
 

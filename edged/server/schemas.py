@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from edged.live.choices import Profile, Theme
+from edged.core.settings import Profile
+from edged.live.choices import Theme
 from edged.server.board_schemas import Board, Governor
 from edged.server.run_schemas import Counters, FileCounts, Run
 from edged.server.schema_bases import Answer, PathText, Request, Short

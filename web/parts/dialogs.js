@@ -1,6 +1,7 @@
 // One dialog at a time. Each resolves to its answer, or to undefined if it is closed.
 
 import { h, patch } from "../dom.js";
+import { fileName } from "../format.js";
 import { change, state } from "../state.js";
 import { icon, levelIcon } from "./icons.js";
 import { button, iconButton } from "./widgets.js";
@@ -83,6 +84,18 @@ export const pick = (title, options, whenNone = "") =>
       ),
     );
   });
+
+/** One of the `paths` that a search, which is still under way, resolves to. */
+export function pickPath(title, search, whenNone) {
+  let found;
+  search.then((answer) => change(void (found = answer?.paths ?? [])));
+  const option = (path) => ({
+    value: path,
+    title: fileName(path),
+    note: path.includes("/") && path,
+  });
+  return pick(title, () => found?.map(option), whenNone);
+}
 
 /** `entry` holds the typed `text`. The key beside the 0 is a decimal point if `point`. */
 export function keypad(entry, longest, point = false) {

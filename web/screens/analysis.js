@@ -2,9 +2,9 @@
 
 import { h } from "../dom.js";
 import { fileName } from "../format.js";
-import { actions, askNumber, confirm, dialog, pick } from "../parts/dialogs.js";
+import { actions, askNumber, confirm, dialog, pick, pickPath } from "../parts/dialogs.js";
 import { button } from "../parts/widgets.js";
-import { act, actAndSay, change, every, fetched } from "../state.js";
+import { act, actAndSay, every, fetched } from "../state.js";
 
 const KITS = { auto: "The sheet's or the run's", none: "No barcodes" };
 const FILES = { sample_sheet: "Sample sheet", reference: "Reference", regions: "Regions (BED)" };
@@ -45,17 +45,8 @@ async function pickFile(id, kind) {
     { value: null, title: "None" },
   ]);
   if (!source) return source;
-  let found;
-  act("POST", `runs/${id}/find-files`, { kind, ...source }).then((answer) =>
-    change(void (found = answer?.paths ?? [])),
-  );
-  const options = () =>
-    found?.map((path) => ({
-      value: path,
-      title: fileName(path),
-      note: path.includes("/") && path,
-    }));
-  const path = await pick(FILES[kind], options, "There is no such file there.");
+  const search = act("POST", `runs/${id}/find-files`, { kind, ...source });
+  const path = await pickPath(FILES[kind], search, "There is no such file there.");
   return path && { ...source, path };
 }
 

@@ -1,11 +1,11 @@
 // Importing from a USB drive, exporting to one, and ejecting it.
 
 import { h } from "../dom.js";
-import { capital, fileName, fixed, joined, scaled } from "../format.js";
-import { actions, confirm, dialog, pick } from "../parts/dialogs.js";
+import { capital, fixed, joined, scaled } from "../format.js";
+import { actions, confirm, dialog, pick, pickPath } from "../parts/dialogs.js";
 import { levelIcon } from "../parts/icons.js";
 import { button, meter } from "../parts/widgets.js";
-import { act, actAndSay, change, every, fetched, state } from "../state.js";
+import { act, actAndSay, every, fetched, state } from "../state.js";
 
 const LEVELS = { running: "neutral", done: "good", failed: "error", cancelled: "neutral" };
 
@@ -51,18 +51,9 @@ export async function exportRun(id) {
 export async function importModel() {
   const drive = await pickDrive("Import from which drive?");
   if (!drive) return;
-  let found;
-  act("POST", `drives/${drive}/find-models`).then((answer) =>
-    change(void (found = answer?.paths ?? [])),
-  );
-  const path = await pick(
+  const path = await pickPath(
     "Import which model?",
-    () =>
-      found?.map((path) => ({
-        value: path,
-        title: fileName(path),
-        note: path.includes("/") && path,
-      })),
+    act("POST", `drives/${drive}/find-models`),
     "The drive has no model. Copy a Dorado model's zip or folder onto it.",
   );
   if (path && (await act("POST", "models/import", { drive, path }))) showJob();

@@ -57,8 +57,6 @@ def open_session(plan: Plan, graph: bytes, stream_address: int | None = None) ->
     onnxruntime.set_default_logger_severity(3)  # it warns of plug-ins that nothing asked for
     settings = on_cpu.session_settings()
     settings.log_severity_level = 4  # its errors reach us as exceptions, and some are retried
-    settings.intra_op_num_threads = 1
-    settings.enable_mem_pattern = False  # the second batch would take its memory all over again
     settings.add_free_dimension_override_by_name("batch", plan.batch_chunks)
     settings.add_free_dimension_override_by_name("samples", plan.chunking.chunk_samples)
     settings.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
