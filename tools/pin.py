@@ -24,6 +24,7 @@ RUNTIMES = {
 def main() -> None:
     project = tomli.loads((ROOT / "pyproject.toml").read_text())["project"]
     common = [name for name in project["dependencies"] if not name.startswith("onnxruntime")]
+    common += [name for name in project["optional-dependencies"]["adaptive"] if "[" not in name]
     for name, target in TARGETS.items():
         where = ["--python-version", target.python, "--only-binary", ":all:"]
         if target.glibc:

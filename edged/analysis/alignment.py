@@ -35,8 +35,8 @@ class Aligner:
             raise UsageError(f"minimap2 could not index {reference}. Try it with minimap2 itself.")
         self._new_buffer, self._thread = mappy.ThreadBuffer, threading.local()
 
-    def align(self, sequence: str) -> tuple[Alignment, ...]:
-        """The primary alignment, then the supplementary ones."""
+    def align(self, sequence: str, secondary: bool = False) -> tuple[Alignment, ...]:
+        """The primary alignment, then the supplementary ones, and if wanted the secondary."""
         if not hasattr(self._thread, "buffer"):
             self._thread.buffer = self._new_buffer()
         return tuple(
@@ -53,7 +53,7 @@ class Aligner:
                 columns=hit.mlen + hit.NM,  # its own count leaves out the reference's Ns
             )
             for hit in self._index.map(sequence, buf=self._thread.buffer)
-            if hit.is_primary  # which to mappy means anything but secondary
+            if secondary or hit.is_primary  # which to mappy means anything but secondary
         )
 
 

@@ -1,6 +1,7 @@
 """A modified-base model's network on a device, through ONNX Runtime."""
 
 import sys
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ class ModificationNetwork:
     def __init__(self, model: ModificationModel, store: ModelStore, device: str) -> None:
         self.model = model
         self.warnings: list[str] = []
+        self.before_batch: Callable[[], None] = lambda: None
         request, graph = parse_device(device), store.modification_graph(model)
         self.provider, self._session = CPU, on_cpu.open_session(graph, request.cpu_workers)
         gpus = [] if request.kind == "cpu" else providers.find_gpus()
@@ -45,6 +47,7 @@ class ModificationNetwork:
         self, signal: NDArray[np.float32], kmers: NDArray[np.uint8]
     ) -> NDArray[np.float32]:
         """[chunks, answers of a chunk, classes], for at most `batch_chunks`."""
+        self.before_batch()
         chunks = len(signal)
         if self.provider != CPU:
             # A GPU plans anew for every shape, so it gets few of them.

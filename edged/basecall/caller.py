@@ -23,8 +23,13 @@ Batch = list[tuple[Strand, Chunk]]
 class Basecaller:
     """Several threads may use `call` at once; they share the engine's lanes."""
 
-    def __init__(self, engine: Engine, stopwatch: Stopwatch | None = None) -> None:
-        self.engine = engine
+    def __init__(
+        self,
+        engine: Engine,
+        stopwatch: Stopwatch | None = None,
+        before_batch: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.engine, self._before_batch = engine, before_batch
         self.stopwatch = stopwatch or Stopwatch()
         self._lanes = ThreadPoolExecutor(engine.lanes, "lane")
 
@@ -84,6 +89,7 @@ class Basecaller:
             return strand.finish()
 
     def _run(self, batch: Batch) -> None:
+        self._before_batch()
         with self.stopwatch.stage("chunk"):
             signal = np.empty((len(batch), batch[0][1].samples), np.float32)
             for row, (strand, chunk) in zip(signal, batch, strict=True):

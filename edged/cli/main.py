@@ -8,6 +8,7 @@ import typer
 
 from edged import __version__
 from edged.cli import (
+    adaptive,
     basecaller,
     battery,
     bench,
@@ -19,6 +20,7 @@ from edged.cli import (
     replay,
     report,
     run,
+    simulate,
     status,
     system,
     tune,
@@ -39,10 +41,12 @@ for command in (
     status.status,
     report.report,
     basecaller.basecaller,
+    adaptive.adaptive,
     compare.compare,
     bench.bench,
     tune.tune,
     replay.replay,
+    simulate.simulate,
     doctor.doctor,
     battery.battery,
     kiosk.kiosk,

@@ -1,15 +1,13 @@
 """edged replay"""
 
 import logging
-import signal
-import threading
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from edged.cli import arguments
-from edged.cli.terminal import progress_bar
+from edged.cli.terminal import progress_bar, stop_on_signals
 from edged.core.errors import EdgedError, cause
 from edged.core.text import counted
 from edged.core.types import Read
@@ -37,10 +35,7 @@ def replay(
     from edged.simulate.sequencer import Pace, play
 
     problems = played = 0
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        # From another thread, since the handler may interrupt a holder of the event's lock.
-        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    stop = stop_on_signals()
 
     def note(error: EdgedError) -> None:
         nonlocal problems

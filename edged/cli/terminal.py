@@ -3,7 +3,9 @@
 import logging
 import math
 import os
+import signal
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -71,6 +73,15 @@ def start_logging() -> None:
 def limit_log_rate() -> None:
     """For the daemon, which runs for days and logs to flash."""
     _HANDLER.allowance = _BURST_LINES
+
+
+def stop_on_signals() -> threading.Event:
+    """An event that Ctrl-C and SIGTERM set."""
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # From another thread, since the handler may interrupt a holder of the event's lock.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    return stop
 
 
 def amount(value: float, unit: str) -> str:

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,12 +23,9 @@ DEFAULT_PORT = 8790
 _MOST_FILE_BYTES = 1 << 20
 _PATH_KEYS = ("watch", "output", "state", "models_directory", "board_root")
 _MODEL_KEYS = {"model", "second_pass_model", "modified_bases"}
-_ANALYSIS_PATH_KEYS = {
-    "barcode_arrangement",
-    "barcode_sequences",
-    "sample_sheet",
-    "reference",
-    "bed_file",
+_TABLE_PATH_KEYS = {
+    *("barcode_arrangement", "barcode_sequences", "sample_sheet", "reference", "bed_file"),
+    *("ca_certificate", "client_certificate", "client_key"),
 }
 
 
@@ -119,6 +117,35 @@ class Battery(_Table):
     shutdown_command: Annotated[tuple[str, ...], _Words] = ()
 
 
+Switch = Literal["off", "dry_run", "eject"]
+Mode = Literal["enrich", "deplete"]
+_AnyJoiner = BeforeValidator(
+    lambda value: re.sub("[- ]", "_", value) if isinstance(value, str) else value
+)
+
+
+class Adaptive(_Table):
+    reference: _Folder | None = None
+    bed_file: _Folder | None = None
+    mode: Annotated[Mode, _AnyCase] = "enrich"
+    switch: Annotated[Switch, _AnyJoiner, _AnyCase] = "dry_run"
+    control_percent: float = Field(default=10, ge=0, le=50)
+    reach_bases: int = Field(default=10_000, ge=0, le=10_000_000)
+    goal_depth: float | None = Field(default=None, gt=0, le=1e6)
+    goal_breadth_percent: float = Field(default=90, gt=0, le=100)
+    model: str = "fast"
+    device: Annotated[str, AfterValidator(_known_device)] | None = None
+    latest_seconds: float = Field(default=3, ge=1, le=30)
+    most_lag_seconds: float = Field(default=1.5, ge=0.1, le=30)
+    unblock_seconds: float = Field(default=0.1, gt=0, le=5)
+    minknow_host: str = "127.0.0.1"
+    minknow_port: int | None = Field(default=None, ge=1, le=65535)
+    position: str | None = None
+    ca_certificate: _Folder | None = None
+    client_certificate: _Folder | None = None
+    client_key: _Folder | None = None
+
+
 class Settings(_Table):
     format: Literal[1] = 1
     watch: Annotated[tuple[_Folder, ...], _OneOrMany]
@@ -138,6 +165,7 @@ class Settings(_Table):
     watching: Watching = Watching()
     power: Power = Power()
     battery: Battery = Battery()
+    adaptive: Adaptive = Adaptive()
 
 
 def load_settings(
@@ -195,11 +223,10 @@ def _read(file: Path) -> dict[str, Any]:
         return os.path.expanduser(beside_file(model)) if is_path else model  # noqa: PTH111
 
     values |= {key: name_or_path(values[key]) for key in values.keys() & _MODEL_KEYS}
-    if isinstance(analysis := values.get("analysis"), dict):
-        analysis |= {key: name_or_path(analysis[key]) for key in analysis.keys() & _MODEL_KEYS}
-        analysis |= {
-            key: beside_file(analysis[key]) for key in _ANALYSIS_PATH_KEYS & analysis.keys()
-        }
+    for name in ("analysis", "adaptive"):
+        if isinstance(table := values.get(name), dict):
+            table |= {key: name_or_path(table[key]) for key in table.keys() & _MODEL_KEYS}
+            table |= {key: beside_file(table[key]) for key in table.keys() & _TABLE_PATH_KEYS}
     return {key: beside_file(v) if key in _PATH_KEYS else v for key, v in values.items()}
 
 
@@ -227,6 +254,13 @@ def _conflicts(settings: Settings) -> list[str]:
         faults.append("battery.critical_percent: it must not exceed battery.reserve_percent.")
     if not settings.publishing.formats:
         faults.append("publishing.formats: name fastq, bam or both.")
+    adaptive = settings.adaptive
+    if not adaptive.reference and (adaptive.bed_file or adaptive.switch == "eject"):
+        faults.append("adaptive.reference: give the FASTA file that strands are mapped to.")
+    if adaptive.goal_depth and adaptive.mode == "deplete":
+        faults.append("adaptive.goal_depth: only targets that are enriched can have a goal.")
+    if bool(adaptive.client_certificate) != bool(adaptive.client_key):
+        faults.append("adaptive.client_certificate and adaptive.client_key: give both, or neither.")
     return faults
 
 
@@ -235,7 +269,7 @@ def _describe(fault: Mapping[str, Any]) -> str:
     if fault["type"] == "missing":
         return f"{key}: it is required. Give --{key}, or set it in the settings file."
     if fault["type"] == "extra_forbidden":
-        known = _known_keys()
+        known = _known_keys(fault["loc"][0])
         close = difflib.get_close_matches(fault["loc"][-1], known, 1)
         advice = f"Did you mean {known[close[0]]}?" if close else "See docs/settings.md."
         return f"{key}: there is no such setting. {advice}"
@@ -248,11 +282,11 @@ def _describe(fault: Mapping[str, Any]) -> str:
     )
 
 
-def _known_keys() -> dict[str, str]:
-    """Each key's last part, and where it belongs."""
-    keys = {}
+def _known_keys(table: str) -> dict[str, str]:
+    """Each key's last part, and where it belongs: of several places, `table` or else the first."""
+    keys = {name: name for name in Settings.model_fields}
     for name, field in Settings.model_fields.items():
-        keys[name] = name
         if isinstance(field.default, _Table):
-            keys |= {inner: f"{name}.{inner}" for inner in type(field.default).model_fields}
+            own = {inner: f"{name}.{inner}" for inner in type(field.default).model_fields}
+            keys = keys | own if name == table else own | keys
     return keys
