@@ -10,8 +10,8 @@ from pathlib import Path
 from tests.support import missing
 
 
-def installed_apart(requirement):
-    """A folder with the package and none of its dependencies. It is kept between runs."""
+def installed_apart(requirement, *companions):
+    """A folder with the packages and none of their dependencies. It is kept between runs."""
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "edged-tests"
     folder = cache / f"{requirement}-{sys.implementation.cache_tag}"
     cache.mkdir(parents=True, exist_ok=True)
@@ -20,7 +20,7 @@ def installed_apart(requirement):
         fcntl.flock(lock, fcntl.LOCK_EX)  # tests run side by side
         if not folder.is_dir():
             pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-compile"]
-            command = [*pip, "--target", f"{staging}/site", requirement]
+            command = [*pip, "--target", f"{staging}/site", requirement, *companions]
             if (result := subprocess.run(command, capture_output=True, text=True)).returncode:
                 missing(f"{requirement}: {result.stderr}")
             Path(staging, "site").rename(folder)

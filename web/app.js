@@ -14,6 +14,7 @@ import { home } from "./screens/home.js";
 import { pairFromLink, pairing } from "./screens/pairing.js";
 import { run } from "./screens/run.js";
 import { samples } from "./screens/samples.js";
+import { targets } from "./screens/targets.js";
 import { change, drawWith, state } from "./state.js";
 import { switchTheme, theme } from "./theme.js";
 
@@ -22,6 +23,7 @@ const SCREENS = {
   home: ["Home", home],
   run: ["Run", run],
   samples: ["Samples", samples],
+  targets: ["Targets", targets],
   board: ["Board", board],
   files: ["Files", files],
   controls: ["Controls", controls],
@@ -34,13 +36,17 @@ const ABSENCES = {
 };
 
 function navigation(name, status) {
-  const links = Object.entries(SCREENS).map(([key, [label]]) => {
+  const offered = Object.entries(SCREENS).filter(([key]) => key !== "targets" || status.adaptive);
+  const links = offered.map(([key, [label]]) => {
     const news = key === "files" && status.new_alerts;
     return h(
       "a",
       { href: `#/${key}`, "aria-current": key === name && "page" },
       icon(key),
       label,
+      key === "targets" &&
+        status.adaptive.ejecting &&
+        h("span.count", { id: "ejecting" }, "On", h("span.unseen", {}, ", and ejecting")),
       news > 0 && h("span.count", {}, count(news), h("span.unseen", {}, " new alerts")),
     );
   });
@@ -60,7 +66,7 @@ function header(name, status, { title, tools }) {
         icon(alert.level),
         h("span", {}, alert.message),
       ),
-    (status.simulated || status.board.simulated) &&
+    (status.simulated || status.board.simulated || status.adaptive?.simulated) &&
       h("span.badge", { id: "simulated" }, "Simulated"),
     jobChip(status.job),
     tools

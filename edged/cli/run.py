@@ -131,7 +131,8 @@ def started_daemon(
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, stop)
         server = Server(settings.host, settings.port)
-        server.start(create_app(daemon.bulletin, daemon.history, extras, daemon.controls, server))
+        parts = (daemon.bulletin, daemon.history, extras, daemon.controls, server)
+        server.start(create_app(*parts, lambda: daemon.sampling.latest.figures))
         if daemon.controls.choices.current.network:
             server.join_network()
         state_folder.announce(settings.state, server.url)

@@ -85,6 +85,10 @@ def _lines(report: dict[str, Any], every_file: bool) -> list[str]:
     ]
     if board := report.get("board"):
         lines += _board_lines(board, report["governor"])
+    if adaptive := report.get("adaptive"):
+        lag = f" The lag is {seconds:.2f} s." if (seconds := adaptive["lag_seconds"]) else ""
+        label = " (simulated)" if adaptive["simulated"] else ""
+        lines.append(f"Adaptive sampling{label}: {adaptive['state']}. {adaptive['message']}{lag}")
     for run in report["runs"]:
         label = " (simulated)" if run["simulated"] else ""
         lines.append(f"Run {run['name']}{label}: {run['state']}, {counted(run['reads'], 'read')}")

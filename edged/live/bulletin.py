@@ -28,6 +28,7 @@ class Bulletin:
         self, settings: Settings, extras: dict[str, Any], acknowledged: Iterable[str] = ()
     ) -> None:
         self.alerts = AlertBoard(acknowledged, time.monotonic())
+        self.output = settings.output
         self._fixed = {
             "version": __version__,
             "watching": [printable(str(folder)) for folder in settings.watch],

@@ -62,6 +62,13 @@ class Controls:
     def choose(self, **values: Any) -> None:
         if "model" in values and values["model"] not in self.model_choices():
             raise UsageError(f"There is no model {values['model']!r}. /api/v1/models lists them.")
+        adaptive = self._settings.adaptive
+        if values.keys() & {"adaptive", "adaptive_goal_depth"} and not adaptive.reference:
+            raise EdgedError(
+                "Adaptive sampling has no targets. Set adaptive.reference, and restart."
+            )
+        if values.get("adaptive_goal_depth") and adaptive.mode == "deplete":
+            raise EdgedError("Only targets that are enriched can have a goal.")
 
         def apply() -> None:
             before = self.choices.current
@@ -114,9 +121,12 @@ class Controls:
             signal = (Path(file.path) for file in reports.files_of(run_id, accounts) if with_signal)
             items = itertools.chain(
                 export.published_items(self._settings.output, record),
+                export.decision_items(self._settings.output, record),
                 export.signal_items(path for path in signal if path.exists()),
             )
-            report = reports.report_of(run, accounts, status["board"]["simulated"])
+            report = reports.report_of(
+                run, accounts, status["board"]["simulated"], self._settings.output
+            )
             return export.export(job, items, report, folder)
 
         return self.jobs.start("export", drive, work)

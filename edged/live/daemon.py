@@ -25,6 +25,7 @@ from edged.live.redoing import Redoing
 from edged.live.reports import write_due_report
 from edged.live.run_analysis import RunAnalysis
 from edged.live.run_models import RunModels
+from edged.live.sampling import Sampling
 from edged.live.scheduler import Scheduler
 from edged.live.steward import Steward
 from edged.live.storage import Storage
@@ -98,6 +99,15 @@ class Daemon:
 
         self._redoing = Redoing(settings, scratch, post, self._first)
 
+        self.sampling = Sampling(
+            self._choices,
+            scratch,
+            post,
+            lambda alert: self.bulletin.alerts.announce(alert),
+            self._steward.record,
+        )
+        self._may_sample = False
+
         self._stopping = False
         self._accounted_at = self._reported_at = now = time.monotonic()
         self._models_at_work: set[Model] = set()
@@ -108,7 +118,7 @@ class Daemon:
         self.bulletin = Bulletin(settings, extras, self._choices.current.acknowledged)
         for notice in notices:
             self.bulletin.alerts.announce(Alert("warning", notice))
-        actions = (post, self._flush, lambda: self._report(time.monotonic()), self._use_model)
+        actions = (post, self._flush, self._refresh, self._use_model)
         self.controls = Controls(
             self._choices, self.bulletin, self._steward, self._first, self._planner, *actions
         )
@@ -121,6 +131,7 @@ class Daemon:
     def run(self, until_idle: bool = False) -> int:
         """Returns the exit code."""
         try:
+            self._may_sample = not until_idle
             self._systemd.send("READY=1")  # the dashboard is up, and an engine may take minutes
             self._watcher.start()
             self._disks.start()
@@ -135,6 +146,7 @@ class Daemon:
             while not self._stopping and not (until_idle and self._is_idle()):
                 self._turn()
             self._systemd.send("STOPPING=1")
+            self.sampling.stop()
             self._flush()
             self._report(time.monotonic(), force=True)
             self._write_reports(ending=until_idle)
@@ -143,6 +155,7 @@ class Daemon:
             faulty = any(calling_pass.fault for calling_pass in self._passes)
             return int(until_idle and bool(failed or faulty or not self._is_idle()))
         finally:
+            self.sampling.stop()
             self._watcher.stop()
             self._disks.stop()
             for child in filter(
@@ -170,6 +183,7 @@ class Daemon:
         self._steward.observe(now, self._active_runs, self._flush)
         self._supervise(now)
         self._first.mind_storage(now)
+        self._mind_sampling(now)
         self._redoing.step(now, lambda: not self._steward.paused)
         self._first.work(self._may_call)
         # Its folder is inside the first's, so it must not be made while that is away.
@@ -210,6 +224,13 @@ class Daemon:
             if engine.error and not self._device_proven:
                 raise engine.error
             self._device_proven |= engine.loaded if self._preload else engine.built is not None
+
+    def _mind_sampling(self, now: float) -> None:
+        """The governor's pace is left to the files. Only what stops all work stops this too."""
+        if self._may_sample and self._steward.has_observed:
+            governor = self._steward.governor
+            holds = [governor.decision.reason] * governor.paused + [*map(str, self._first.errors)]
+            self.sampling.supervise(now, next(iter(holds), ""))
 
     def _see(self, picture: Picture) -> None:
         for calling_pass in self._passes:
@@ -285,8 +306,13 @@ class Daemon:
 
     def _extras(self, now: float, state: str, backlog_samples: int) -> dict[str, Any]:
         return self._overview.extras(now, state, backlog_samples) | {
-            "choices": self._choices.describe()
+            "choices": self._choices.describe(),
+            "adaptive": self.sampling.describe(now),
         }
+
+    def _refresh(self) -> None:
+        self._mind_sampling(time.monotonic())
+        self._report(time.monotonic())
 
     def _report(self, now: float, force: bool = False) -> None:
         if self._crew.worker_died_at > self._reported_at:
@@ -299,7 +325,7 @@ class Daemon:
             now,
             state,
             self._throughput.samples_per_second(now),
-            self._overview.alerts(now),
+            [*self._overview.alerts(now), *self.sampling.alerts(now)],
             session.inventory if session else None,
             self._extras(now, state, self.bulletin.status["backlog_samples"]),
             self._steward.energy.of,

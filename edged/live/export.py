@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
+from edged.adaptive.tally import find_table
 from edged.core import durable
 from edged.core.errors import EdgedError, cause
 from edged.core.text import counted, file_name, path_word
@@ -45,6 +46,12 @@ def published_items(output: Path, run: RunRecord) -> Iterator[Item]:
         yield Item(path, PurePath(path.name), path.stat().st_size)
     if (path := files.summary_path()).exists():
         yield Item(path, PurePath(path.name), min(run.summary_bytes, path.stat().st_size))
+
+
+def decision_items(output: Path, run: RunRecord) -> Iterator[Item]:
+    """The table of adaptive sampling, if the run has one."""
+    if (found := find_table(output, run.run_id)) and (path := found[0]).exists():
+        yield Item(path, PurePath(path.name), path.stat().st_size)
 
 
 def signal_items(paths: Iterable[Path]) -> Iterator[Item]:

@@ -59,6 +59,7 @@ class Prepare:
     store: Path
     options: EngineOptions
     board_root: Path = Path("/")
+    state: Path | None = None  # where adaptive sampling claims the right of way
 
 
 @dataclass(frozen=True)

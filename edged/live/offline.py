@@ -28,13 +28,13 @@ def read_reports(state: Path) -> list[dict[str, Any]]:
     with _latest_set(state) as output_set:
         if output_set is None:
             return []
-        inventory = Inventory(output_set, math.inf)
+        inventory, output = Inventory(output_set, math.inf), output_set.path()
         for run in inventory.runs.values():
             if not run.statistics:
-                run.statistics, run.samples = recount(output_set, output_set.path(), run.record)
+                run.statistics, run.samples = recount(output_set, output, run.record)
     accounts, energy = _accounts(inventory), EnergyMeter(History(state).totals.get("runs", {}))
     runs = accounts.totals["runs"]
-    return [report_of(run | energy.of(run["run_id"]), accounts, False) for run in runs]
+    return [report_of(run | energy.of(run["run_id"]), accounts, False, output) for run in runs]
 
 
 @contextmanager

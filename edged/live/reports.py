@@ -1,8 +1,10 @@
 """Makes a run's report, and puts it beside the calls when the run ends."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+from edged.adaptive.tally import find_table
 from edged.core.errors import NotFoundError, cause
 from edged.live.accounts import Accounts, Alert, Analysed, FileAccount
 from edged.live.bulletin import Bulletin
@@ -57,8 +59,10 @@ def coverage_of(run_id: int, name: str, accounts: Accounts) -> dict[str, Any]:
 
 
 def report_of(
-    run: Mapping[str, Any], accounts: Accounts, board_is_simulated: bool
+    run: Mapping[str, Any], accounts: Accounts, board_is_simulated: bool, output: Path | None = None
 ) -> dict[str, Any]:
+    """`output` is where adaptive sampling may have left figures."""
+    sampled = output and find_table(output, run["run_id"])
     statistics = accounts.statistics.get(run["id"], b"")
     return make_report(
         run,
@@ -66,6 +70,7 @@ def report_of(
         files_of(run["id"], accounts),
         board_is_simulated,
         samples_of(run["id"], accounts),
+        sampled[1].figures() if sampled else None,
     )
 
 
@@ -90,9 +95,8 @@ def write_due_report(calling_pass: CallingPass, bulletin: Bulletin, ending: bool
             try:
                 calling_pass.storage.folder.confirm(session.publisher.marker)
                 if folder.is_dir():  # else the user has removed the run
-                    write_report(
-                        report_of(described, accounts, status["board"]["simulated"]), folder
-                    )
+                    simulated = status["board"]["simulated"]
+                    write_report(report_of(described, accounts, simulated, bulletin.output), folder)
             except OSError as error:
                 message = f"The report cannot be written in {folder}: {cause(error)}."
                 bulletin.alerts.announce(

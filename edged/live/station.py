@@ -97,7 +97,11 @@ class Station:
     def preparation(self, model: Model, options: EngineOptions | None = None) -> Prepare:
         settings = self._settings
         return Prepare(
-            model, settings.models_directory, options or self.options, settings.board_root
+            model,
+            settings.models_directory,
+            options or self.options,
+            settings.board_root,
+            settings.state,
         )
 
     def hear_builder(self, model: Model, message: object) -> None:

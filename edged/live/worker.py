@@ -4,10 +4,12 @@ import os
 import threading
 import time
 import traceback
+from collections.abc import Callable
 
 from edged.analysis.modifications import ModificationCaller
 from edged.basecall.caller import Basecaller
 from edged.basecall.providers import CPU
+from edged.basecall.right_of_way import RightOfWay
 from edged.core.errors import DamagedInputError, EdgedError
 from edged.core.types import Call, Read, Skip
 from edged.live.analyst import analysed_parcels, analyser_for
@@ -39,7 +41,10 @@ class Worker:
         except EdgedError as error:
             self._parent.send(Failed(error, model=request.model))
             return
-        self._basecallers[request.model], self._loaded[request.model] = Basecaller(engine), request
+        self._basecallers[request.model] = Basecaller(
+            engine, None, _giving_way(request, engine.provider)
+        )
+        self._loaded[request.model] = request
         self._parent.send(prepared)
 
     def unload(self, model: Model) -> None:
@@ -115,8 +120,14 @@ class Worker:
                     "cpu" if provider == CPU else loaded.options.device,
                 )
                 models = choose_modification_models(names, model, store)
-                self._modifiers[model, names] = ModificationCaller(models, store, device)
+                modifier = self._modifiers[model, names] = ModificationCaller(models, store, device)
+                for network in modifier.networks:
+                    network.before_batch = _giving_way(loaded, network.provider)
             return self._modifiers.get((model, names))
+
+
+def _giving_way(request: Prepare, provider: str) -> Callable[[], None]:
+    return RightOfWay(request.state, provider).give_way if request.state else lambda: None
 
 
 def main() -> None:

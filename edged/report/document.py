@@ -29,8 +29,9 @@ def make_report(
     files: Sequence[Any],
     board_is_simulated: bool,
     samples: Mapping[str, Any],
+    adaptive: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """`run` and `samples` are as the API describes them, and `files` are FileAccounts."""
+    """`run`, `samples` and `adaptive` are as in the API, and `files` are FileAccounts."""
     states = Counter(file.state for file in files)
     problems = [file for file in files if file.state != "done"][:_MOST_PROBLEMS]
     return {
@@ -41,6 +42,7 @@ def make_report(
         "run": dict(run),
         "statistics": figures(statistics, run["flow_cell_product_code"] or ""),
         **samples,
+        "adaptive": adaptive,
         "files": {state: states[state] for state in ("done", "waiting", "damaged")},
         "problems": [
             {"path": printable(file.path), "state": file.state, "reason": printable(file.reason)}
@@ -52,7 +54,8 @@ def make_report(
 def as_html(report: Mapping[str, Any]) -> bytes:
     statistics = report["statistics"]
     page = _template().render(
-        report,
+        {"adaptive": None, **report},
+        adaptive_plots=list(plots.adaptive_plots(report.get("adaptive"))),
         plots=list(plots.plots(statistics)),
         cells=plots.channel_cells(statistics["channels"]),
     )

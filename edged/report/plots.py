@@ -94,6 +94,20 @@ def plots(figures: dict[str, Any]) -> Iterator[Plot]:
         yield plot
 
 
+def adaptive_plots(figures: dict[str, Any] | None) -> Iterator[Plot]:
+    described = {
+        "ejected_bases": ("Ejected reads", "The shorter, the less time is lost.", "Bases"),
+        "decision_seconds": ("Decisions", "From a chunk's arrival to its action.", "Seconds"),
+    }
+    for name, words in described.items():
+        if figures and (counts := figures[name]["counts"]):
+            step, median = figures[name]["bin"], figures[name]["median"]
+            plot = Plot(*words, len(counts) * step, max(counts))
+            plot.add_bars("all", [0] * len(counts), counts, step)
+            plot.mark = plot.x(median), f"Median {median:g}"
+            yield plot
+
+
 def _stacked(title: str, advice: str, x_label: str, bars: dict[str, Any], step: float) -> Plot:
     noun, unit = ("bases", "b") if "pass_bases" in bars else ("reads", "")
     passed = bars[f"pass_{noun}"]

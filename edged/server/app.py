@@ -14,7 +14,7 @@ from edged.core.errors import BusyError, EdgedError, NotFoundError, UsageError
 from edged.core.locations import bundled
 from edged.live.bulletin import Bulletin
 from edged.live.controls import Controls
-from edged.server import run_schemas, schemas
+from edged.server import adaptive_schemas, run_schemas, schemas
 from edged.server.api import Api
 from edged.server.control_routes import add_control_routes, add_drive_routes
 from edged.server.guard import Guard
@@ -44,6 +44,7 @@ def create_app(
     extras: Callable[[], dict[str, Any]] = dict,
     controls: Controls | None = None,
     server: Server | None = None,
+    adaptive_figures: Callable[[], dict[str, Any] | None] = lambda: None,
 ) -> Flask:
     """Without `controls` it only shows, and without `server` only to the board itself."""
     app = Flask(__name__, static_folder=bundled("web"), static_url_path="/static")
@@ -78,6 +79,11 @@ def create_app(
         """Who the daemon takes this client to be."""
         visitor = guard.identify(request)
         return {"on_board": visitor.on_board, "paired": guard.is_admitted(visitor)}
+
+    @api.route("GET /api/v1/adaptive", adaptive_schemas.Adaptive)
+    def get_adaptive() -> dict[str, Any]:
+        """Adaptive sampling's state, and the figures of its latest run."""
+        return {"status": bulletin.status["adaptive"], "figures": adaptive_figures()}
 
     add_status_routes(api, bulletin, status, guard)
     add_run_routes(api, bulletin)

@@ -20,7 +20,7 @@ def add_control_routes(api: Api, controls: Controls, status: Callable[[], Json])
 
     @api.route("PATCH /api/v1/choices", schemas.Choices)
     def change_choices(body: schemas.ChoiceChange) -> Json:
-        """Pause or resume, or choose the profile, model, battery capacity or the board's theme."""
+        """Pause or resume, switch adaptive sampling, or choose the profile, model and so on."""
         controls.choose(**body.model_dump(exclude_unset=True))
         return controls.choices.describe()
 

@@ -31,6 +31,7 @@ class _Status(Collector):
     def collect(self) -> Iterator[Metric]:
         status, board = self._status, self._status["board"]
         battery, levels = board["battery"] or {}, [alert["level"] for alert in status["alerts"]]
+        adaptive = status.get("adaptive")
         for name, meaning in _COUNTERS.items():
             yield CounterMetricFamily(f"edged_{name}", meaning, status[name])
         gauges = {
@@ -38,7 +39,9 @@ class _Status(Collector):
             "backlog_samples": ("Readable and not yet called", status["backlog_samples"]),
             "simulated": (
                 "1 if any figure is simulated",
-                status["simulated"] or board["simulated"],
+                status["simulated"]
+                or board["simulated"]
+                or bool(adaptive and adaptive["simulated"]),
             ),
             "pace_ratio": ("Share of the time allowed for work", status["governor"]["pace"]),
             "sensors_stale": ("1 if the sensors have stopped answering", board["stale"]),
@@ -50,6 +53,14 @@ class _Status(Collector):
             "battery_percent": ("Charge", battery.get("percent")),
             "battery_hours_left": ("Forecast", battery.get("hours_left")),
         }
+        if adaptive:
+            gauges |= {
+                "adaptive_ejecting": ("1 while unwanted strands are ejected", adaptive["ejecting"]),
+                "adaptive_lag_seconds": ("Of 95% of recent decisions", adaptive["lag_seconds"]),
+                "adaptive_strands": ("Seen in this run", adaptive["strands"]),
+                "adaptive_ejections": ("Asked for in this run", adaptive["ejections"]),
+                "adaptive_enrichment_ratio": ("Over the control channels", adaptive["enrichment"]),
+            }
         for name, (meaning, value) in gauges.items():
             if value is not None:
                 yield GaugeMetricFamily(f"edged_{name}", meaning, float(value))

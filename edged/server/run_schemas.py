@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from edged.server.adaptive_schemas import AdaptiveFigures
 from edged.server.sample_schemas import Goal, Samples
 from edged.server.schema_bases import Answer
 
@@ -158,5 +159,6 @@ class Report(RunDetail, Samples):
     version: str
     made: str
     board_simulated: bool
+    adaptive: AdaptiveFigures | None
     files: FileCounts
     problems: list[Problem]

@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from edged.core.settings import Profile
+from edged.core.settings import Profile, Switch
 from edged.live.choices import Theme
+from edged.server.adaptive_schemas import AdaptiveStatus
 from edged.server.board_schemas import Board, Governor
 from edged.server.run_schemas import Counters, FileCounts, Run
 from edged.server.schema_bases import Answer, PathText, Request, Short
@@ -21,6 +22,8 @@ class ChoiceChange(Request):
     model: PathText = "auto"
     capacity_watt_hours: float | None = Field(default=None, ge=1, le=100_000)
     theme: Theme = "dark"
+    adaptive: Switch = "dry_run"
+    adaptive_goal_depth: float | None = Field(default=None, gt=0, le=1e6)
 
 
 class BatteryLevel(Request):
@@ -103,6 +106,8 @@ class Choices(Answer):
     capacity_watt_hours: float | None
     theme: Theme
     network: bool
+    adaptive: Switch
+    adaptive_goal_depth: float | None
 
 
 class Job(Answer):
@@ -160,6 +165,8 @@ class Status(Counters):
     output: str
     second_pass: SecondPass | None
     choices: Choices
+    adaptive: AdaptiveStatus | None
+    """Null unless the settings name targets."""
     job: Job | None
     demo: Demo | None = None
 

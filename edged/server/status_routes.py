@@ -79,7 +79,9 @@ def add_run_routes(api: Api, bulletin: Bulletin) -> None:
     def report(run_id: int) -> Json:
         status = bulletin.status
         run = reports.find_run(status, run_id)
-        return reports.report_of(run, bulletin.accounts, status["board"]["simulated"])
+        return reports.report_of(
+            run, bulletin.accounts, status["board"]["simulated"], bulletin.output
+        )
 
     @api.route("GET /api/v1/runs", run_schemas.Runs)
     def get_runs() -> Json:

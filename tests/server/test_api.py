@@ -109,6 +109,7 @@ def test_every_route_answers_as_the_document_says(field):
             "kits",
             "runs/1/samples",
             "runs/1/samples/unclassified",
+            "adaptive",
             "models",
             "drives",
             "network",

@@ -13,6 +13,7 @@ const STROKES = {
   run: "M2 14h3V6h4v12h4V9h4v5h5",
   samples:
     "M3.5 3.5h7M5 3.5V18a2 2 0 0 0 4 0V3.5M5 11h4M13.5 3.5h7M15 3.5V18a2 2 0 0 0 4 0V3.5M15 14h4",
+  targets: `${RING}M12 8a4 4 0 1 0 0 8 4 4 0 0 0 0-8zM12 12v.1`,
   board: "M7 7h10v10H7zM10 3v4M14 3v4M10 17v4M14 17v4M3 10h4M3 14h4M17 10h4M17 14h4",
   files: "M6 3h8l5 5v13H6zM14 3v5h5M9.5 13h6M9.5 17h6",
   controls: "M4 7h9M17 7h3M4 17h3M11 17h9M13 4.5h4v5h-4zM7 14.5h4v5H7z",
