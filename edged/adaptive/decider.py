@@ -18,6 +18,7 @@ from edged.analysis.alignment import Aligner
 from edged.basecall.caller import Basecaller
 from edged.core.settings import Adaptive
 from edged.core.types import Call
+from edged.networks.choice import mismatch
 
 _ROUND_SECONDS = 0.2  # of calling, after which newer chunks get their turn
 _IDLE_SECONDS = 0.2
@@ -47,6 +48,8 @@ class Decider:
         self._position, self._stream, self._tools = position, stream, tools
         self._record, self._settings, self._may_eject = record, settings, may_eject
         self._rate_hertz = position.run.sample_rate_hertz
+        # The wrong model may be sure of calls that map nowhere, and all would then be ejected.
+        self._trusts_unmapped = mismatch(tools.caller.engine.model, position.run) is None
         self._first_sample = stream.clock.samples + _JOINING_SECONDS * self._rate_hertz
         self._strands: dict[int, Strand] = {}
         self._unanswered: dict[int, Strand] = {}  # each channel's latest ejection
@@ -131,7 +134,8 @@ class Decider:
             if isinstance(call, Call):
                 strand.call, strand.called_end_sample = call, strand.end_sample
                 alignments = self._tools.aligner.align(call.sequence, secondary=True)
-                verdict = rules.judge(call, alignments, self._record.targets, self._settings)
+                if alignments or self._trusts_unmapped:
+                    verdict = rules.judge(call, alignments, self._record.targets, self._settings)
             next_end_sample = strand.end_sample + strand.chunk_samples
             has_time = (
                 next_end_sample - strand.start_sample

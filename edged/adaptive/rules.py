@@ -11,8 +11,8 @@ _FIRM_BASES = 100  # a shorter alignment may be chance
 _FIRM_MAPPING_QUALITY = 10
 _MOST_LISTED_ALIGNMENTS = 6  # minimap2 lists five secondary ones, and there may be more
 # No real call that was this long and this good failed to map to its source: see docs/adaptive.md.
-UNMAPPED_BASES = 500
-UNMAPPED_QUALITY = 8.0
+_UNMAPPED_BASES = 500
+_UNMAPPED_QUALITY = 8.0
 
 
 class Verdict(NamedTuple):
@@ -54,7 +54,7 @@ def _enriching(
                 return Verdict("wanted", "on_target", best, targets.regions[index].name)
             finished = finished or targets.regions[index].name
     is_placed = best and _is_firm(best) and best.mapping_quality >= _FIRM_MAPPING_QUALITY
-    if not is_placed and not (_is_clear(call) and len(alignments) < _MOST_LISTED_ALIGNMENTS):
+    if not is_placed and not (is_clear(call) and len(alignments) < _MOST_LISTED_ALIGNMENTS):
         return None
     reason = "goal_met" if finished else "off_target" if best else "unmapped"
     return Verdict("unwanted", reason, best, finished)
@@ -64,7 +64,7 @@ def _depleting(
     call: Call, alignments: Sequence[Alignment], targets: Targets, settings: Adaptive
 ) -> Verdict | None:
     if not (alignments and _is_firm(best := alignments[0])):
-        return Verdict("wanted", "unmapped") if _is_clear(call) else None
+        return Verdict("wanted", "unmapped") if is_clear(call) else None
     touched = [
         targets.touched_by(Span(each.contig, each.start, each.end, each.is_reverse))
         for each in alignments
@@ -84,9 +84,9 @@ def _is_firm(alignment: Alignment) -> bool:
     return alignment.query_end - alignment.query_start >= _FIRM_BASES
 
 
-def _is_clear(call: Call) -> bool:
+def is_clear(call: Call) -> bool:
     """It would have mapped, were it in the reference."""
-    return len(call.sequence) >= UNMAPPED_BASES and call.mean_quality >= UNMAPPED_QUALITY
+    return len(call.sequence) >= _UNMAPPED_BASES and call.mean_quality >= _UNMAPPED_QUALITY
 
 
 def is_control(channel: int, percent: float) -> bool:

@@ -1,6 +1,6 @@
 """What a simulated flow cell sequences: strands of an invented genome, or recorded reads."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -43,6 +43,11 @@ class Sample(Protocol):
         """The same whatever was ejected before. Both count from 0."""
 
 
+def _shuffles(count: int, seed: int) -> Callable[[int], NDArray[np.int64]]:
+    """An order for each turn."""
+    return lru_cache(256)(lambda turn: np.random.default_rng([seed, turn]).permutation(count))
+
+
 class Genome:
     """Random bases. Each turn's strands, one a channel, are spread evenly over all their starts.
 
@@ -71,9 +76,7 @@ class Genome:
         for start, end in self.targets:
             self._is_target[start:end] = reaches[max(0, start - strand_bases + 1) : end] = True
         self._ranked_starts = np.argsort(~reaches, kind="stable")
-        self._order = lru_cache(256)(
-            lambda turn: np.random.default_rng([seed, turn]).permutation(channels)
-        )
+        self._order = _shuffles(channels, seed)
 
     def write(self, folder: Path) -> tuple[Path, Path]:
         """The reference, and the BED file."""
@@ -120,14 +123,14 @@ class _Strand:
 
 
 class Recording:
-    """The reads in turn, and then again. Which of them are targets is not known."""
+    """At each turn the reads are dealt out anew. Which of them are targets is not known."""
 
-    def __init__(self, reads: Sequence[Read], channels: int) -> None:
-        self._reads, self._channels = reads, channels
+    def __init__(self, reads: Sequence[Read], seed: int = 0) -> None:
+        self._reads, self._order = reads, _shuffles(len(reads), seed)
         self.run = replace(reads[0].run, experiment_name="simulated", sample_id="replayed")
 
     def draw(self, channel: int, turn: int) -> Molecule:
-        return _Recorded(self._reads[(turn * self._channels + channel) % len(self._reads)])
+        return _Recorded(self._reads[self._order(turn)[channel % len(self._reads)]])
 
 
 class _Recorded:

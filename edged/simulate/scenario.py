@@ -45,7 +45,7 @@ def play(
         durable.make_folder(scenario.signal_folder or scenario.folder)
         sample: Sample
         if scenario.recorded:
-            sample = Recording(recorded_reads(scenario.recorded), scenario.channels)
+            sample = Recording(recorded_reads(scenario.recorded), scenario.seed)
         else:
             sample = genome = Genome(scenario.channels, scenario.seed)
             settings["reference"], settings["bed_file"] = genome.write(scenario.folder)
