@@ -1,7 +1,7 @@
 """Adaptive sampling on recorded signal, and beside a daemon that has files to call.
 
 python -m tools.bench_adaptive decisions MODEL READS.pod5 WHOLE_CALLS.fastq REFERENCE.fasta
-python -m tools.bench_adaptive unmapped MODEL READS.pod5 REFERENCE.fasta
+python -m tools.bench_adaptive unmapped MODEL READS.pod5 TRUE_READS.fasta
 python -m tools.bench_adaptive priority MODEL READS.pod5
 """
 
@@ -91,9 +91,13 @@ def decisions(options: argparse.Namespace, folder: Path) -> None:
 
 
 def unmapped(options: argparse.Namespace, folder: Path) -> None:
-    """How often a piece of a read that is in the reference would be taken to be foreign."""
-    store, aligner = ModelStore(folder), Aligner(options.reference)
-    reads = recorded_reads((options.reads,))
+    """How often a piece would be taken to be foreign to its own read's true sequence."""
+    store, reads = ModelStore(folder), recorded_reads((options.reads,))
+    indexes = {
+        name: mappy.Aligner(seq=sequence, preset="map-ont")
+        for name, sequence, _ in mappy.fastx_read(str(options.truth))
+    }
+    reads = [read for read in reads if read.read_id in indexes]
     chunk_samples = round(CHUNK_SECONDS * reads[0].run.sample_rate_hertz)
     with closing(open_caller(store.add(options.model), store, "cpu")) as caller:
         for samples in (chunk_samples, 2 * chunk_samples, 3 * chunk_samples):
@@ -103,7 +107,9 @@ def unmapped(options: argparse.Namespace, folder: Path) -> None:
                 for start in range(0, len(read.signal) - samples, samples)
             ]
             calls = [call for call in caller.call(pieces) if isinstance(call, Call)]
-            lost = [call for call in calls if not aligner.align(call.sequence)]
+            lost = [
+                call for call in calls if not any(indexes[call.read.read_id].map(call.sequence))
+            ]
             print(
                 f"{samples} samples: {len(lost)} of {len(calls)} pieces do not map, nor do "
                 f"{sum(map(rules.is_clear, lost))} of the {sum(map(rules.is_clear, calls))} clear"
@@ -111,29 +117,39 @@ def unmapped(options: argparse.Namespace, folder: Path) -> None:
 
 
 def priority(options: argparse.Namespace, folder: Path) -> None:
-    """With another --state the daemon cannot see the sampler's claim, which is the comparison."""
-    channels, reads = options.channels or 256, recorded_reads((options.reads,))
-    genome = Genome(channels)
+    """Inside a daemon with a backlog. For the comparison, the claim's file cannot be opened."""
+    channels, reads = options.channels or 512, recorded_reads((options.reads,))
+    genome, watch = Genome(channels), folder / "signal"
     reference, regions = genome.write(folder)
-    with closing(Rig(folder / "daemon", options.model.absolute())) as rig:
-        for number in range(1 + int(4e6 * options.seconds / sum(len(r.signal) for r in reads))):
-            copies = (replace(read, read_id=str(uuid.uuid4())) for read in reads)
-            write_pod5(rig.watch / f"{number}.pod5", copies)
-        rig.start("--device", "cpu").wait(lambda status: status["reads"])
-        found: dict[str, list[tuple[float, float, float]]] = {"first": [], "as equals": []}
-        for name in 3 * list(found):
-            state, before = rig.state if name == "first" else folder, rig.get()
-            flags = ("--reference", reference, "--bed-file", regions, "--state", state)
-            truth, _ = sample(LiveRun(genome, channels), options.seconds, folder, *flags)
-            after = rig.get()
-            assert after["backlog_samples"], "the files ran out"
-            samples = after["devices"][0]["samples"] - before["devices"][0]["samples"]
-            speed = samples / (after["clock"] - before["clock"]) / 1e3
-            median, p95 = truth["decision_seconds_median"], truth["decision_seconds_p95"]
-            found[name].append((median, p95, speed))
+    watch.mkdir()
+    for number in range(1 + int(2e6 * options.seconds / sum(len(r.signal) for r in reads))):
+        copies = (replace(read, read_id=str(uuid.uuid4())) for read in reads)
+        write_pod5(watch / f"{number}.pod5", copies)
+    found: dict[str, list[tuple[float, ...]]] = {"first": [], "as equals": []}
+    for number, name in enumerate(3 * list(found)):
+        live = LiveRun(genome, channels)
+        with closing(SimulatedMinknow(live, folder)) as minknow:
+            minknow.open()
+            settings = f'''[adaptive]
+                reference = "{reference}"
+                bed_file = "{regions}"
+                ca_certificate = "{minknow.certificate_path}"
+                minknow_port = {minknow.port}
+                switch = "eject"'''
+            with closing(Rig(folder / str(number), options.model.absolute(), settings)) as rig:
+                if name != "first":
+                    (rig.state / "adaptive-cpu.lock").mkdir(parents=True)
+                rig.start("--device", "cpu", "--watch", watch)
+                live.has_listener.wait(120)
+                before = rig.wait(lambda status: status["reads"])
+                truth, after = live.play(options.seconds, threading.Event()), rig.get()
+        assert after["backlog_samples"], "the files ran out"
+        samples = after["devices"][0]["samples"] - before["devices"][0]["samples"]
+        seconds = truth["decision_seconds_median"], truth["decision_seconds_p95"]
+        found[name].append((*seconds, round(samples / options.seconds / 1e3)))
     for name, rounds in found.items():
         median, p95, speed = map(statistics.median, zip(*rounds, strict=True))
-        print(f"{name}: median {median} s, 95% {p95} s; files {speed:.0f} k samples/s; {rounds}")
+        print(f"{name}: median {median} s, 95% {p95} s; files {speed} k samples/s; {rounds}")
 
 
 def main() -> None:
@@ -141,7 +157,7 @@ def main() -> None:
     commands = parser.add_subparsers(required=True)
     for command, names in (
         (decisions, ("calls", "reference")),
-        (unmapped, ("reference",)),
+        (unmapped, ("truth",)),
         (priority, ()),
     ):
         own = commands.add_parser(command.__name__, help=command.__doc__)

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import math
 from pathlib import Path
 from typing import Any
 
@@ -75,9 +76,12 @@ class Tally(BaseModel):
         has_ejected = bool(self.ejecting.sampled.channels)
         compared = self.ejecting if has_ejected else self.watching
         sampled, control = _described(compared.sampled), _described(compared.control)
-        enrichment = None
+        enrichment = margin = None
         if control["wanted_strands"] >= _LEAST_CONTROL_STRANDS and sampled["channels"]:
             enrichment = round(sampled["bases_a_channel"] / control["bases_a_channel"], 2)
+            # Two standard errors of a ratio of counts, of which the control's is the small one.
+            counts = (control["wanted_strands"], max(1, sampled["wanted_strands"]))
+            margin = round(2 * math.sqrt(sum(1 / count for count in counts)), 2)
         plain = {"run_id", "simulated", "mode", "reference", "regions", "model", "goal_depth"}
         plain |= {"strands", "unwanted_strands", "ejections", "reasons", "outcomes"}
         plain |= {"called_samples", "target_count", "dropped_targets", "targets"}
@@ -85,6 +89,7 @@ class Tally(BaseModel):
             **self.model_dump(include=plain),
             "dry_run": not has_ejected,
             "enrichment": enrichment,
+            "enrichment_margin": margin,
             "sampled": sampled,
             "control": control,
             "decision_seconds": _histogram(self.decision_counts, BIN_SECONDS),

@@ -6,6 +6,7 @@ The claim is a lock on a file, so the kernel lifts it however its holder ends.
 import errno
 import fcntl
 import os
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,12 +18,13 @@ from edged.basecall.providers import CPU
 # leaves them a tenth of the time, and never makes a worker seem hung.
 _MOST_WAIT_SECONDS, _TURN_SECONDS = 1.8, 0.2
 _LOOK_SECONDS = 0.005
+_NICENESS = 15  # ten more than the service has, which leaves such a thread a tenth of a shared core
 
 
 class RightOfWay:
     def __init__(self, folder: Path, provider: str) -> None:
         self._path = folder / f"adaptive-{'cpu' if provider == CPU else 'gpu'}.lock"
-        self._turn_ends_at = 0.0
+        self._is_cpu, self._turn_ends_at = provider == CPU, 0.0
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -34,6 +36,8 @@ class RightOfWay:
     def give_way(self) -> None:
         deadline = time.monotonic() + _MOST_WAIT_SECONDS
         while (now := time.monotonic()) >= self._turn_ends_at and self.is_claimed:
+            if self._is_cpu:
+                _lower_own_priority()
             if now >= deadline:
                 self._turn_ends_at = now + _TURN_SECONDS
                 return
@@ -48,3 +52,10 @@ class RightOfWay:
             except OSError as error:
                 return error.errno in (errno.EACCES, errno.EAGAIN)
         return False
+
+
+def _lower_own_priority() -> None:
+    """Of this thread, and for good. A batch that has begun then gives way as well."""
+    with suppress(OSError):
+        if os.getpriority(os.PRIO_PROCESS, thread := threading.get_native_id()) < _NICENESS:
+            os.setpriority(os.PRIO_PROCESS, thread, _NICENESS)

@@ -83,7 +83,7 @@ def adaptive(
         bool, typer.Option("--simulate", help="Rehearse against a simulated MinKNOW.")
     ] = False,
     channels: Annotated[
-        int | None, typer.Option(min=1, max=3000, help=f"{_SIMULATOR} by default, all it sustains.")
+        int | None, typer.Option(min=1, max=512, help=f"{_SIMULATOR} by default, all it sustains.")
     ] = None,
     seed: Annotated[int | None, typer.Option(min=0, help=f"{_SIMULATOR} of the strands.")] = None,
     recorded: Annotated[

@@ -16,7 +16,8 @@ def of_progress(figures: Figures, lag_seconds: float | None) -> str:
     else:
         parts.append(f"{figures['outcomes'].get('ejected', 0):,} ejected")
     if figures["enrichment"] is not None:
-        parts.append(f"{figures['enrichment']:.1f} times the control channels' wanted bases")
+        ratio, margin = figures["enrichment"], figures["enrichment_margin"]
+        parts.append(f"enrichment {ratio:.1f} (give or take {margin:.0%})")
     if lag_seconds is not None:
         parts.append(f"lag {lag_seconds:.2f} s")
     return ("Simulated: " if figures["simulated"] else "") + ", ".join(parts)

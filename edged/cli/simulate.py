@@ -18,7 +18,7 @@ def simulate(
     folder: Annotated[
         Path, typer.Argument(metavar="DIR", help="For its genome, certificate and POD5 files.")
     ],
-    channels: Annotated[int, typer.Option(min=1, max=3000, help="Pores.")] = 128,
+    channels: Annotated[int, typer.Option(min=1, max=512, help="Pores.")] = 128,
     seconds: Annotated[
         float, typer.Option(min=1, max=1e6, callback=arguments.finite, help="The run's length.")
     ] = 600,

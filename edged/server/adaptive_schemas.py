@@ -63,6 +63,8 @@ class AdaptiveFigures(Answer):
     called_samples: int
     enrichment: float | None
     """Wanted bases a sampled channel, over those a control channel."""
+    enrichment_margin: float | None
+    """The share by which chance alone may put that off: two standard errors."""
     sampled: ChannelGroup
     control: ChannelGroup
     decision_seconds: Histogram

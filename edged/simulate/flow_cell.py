@@ -71,7 +71,7 @@ class FlowCell:
         self.passages = {c: self._capture(c, 0, self._warm_sample) for c in range(1, channels + 1)}
 
     def advance(self, now_sample: int) -> list[LiveChunk]:
-        """At most one chunk a channel, which is longer if time has leapt."""
+        """At most one chunk a channel. If time has leapt, the rest follow in later calls."""
         self.now_sample, chunks = now_sample, []
         chunk_samples = round(CHUNK_SECONDS * self._rate_hertz)
         for channel, passage in self.passages.items():
@@ -82,8 +82,8 @@ class FlowCell:
                 open_sample += passage.unblock_samples * (reason == EJECTED)
                 passage = self._capture(channel, passage.turn + 1, open_sample)
                 self.passages[channel] = passage
-            end = (now_sample - passage.start_sample) // chunk_samples * chunk_samples
-            if end > (start := passage.chunked_samples):
+            start, end = passage.chunked_samples, passage.chunked_samples + chunk_samples
+            if passage.start_sample + end <= now_sample:
                 passage.chunked_samples = end
                 if not passage.is_silenced:
                     signal = passage.signal(start, end)

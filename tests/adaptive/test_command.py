@@ -1,9 +1,11 @@
 """`edged adaptive`, with the real minknow-api against the simulated MinKNOW."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -194,7 +196,9 @@ def test_a_claim_holds_back_its_own_kind_of_device_until_its_process_ends(tmp_pa
     with subprocess.Popen([sys.executable, "-c", program, tmp_path], **pipes) as claimant:
         claimant.stdout.readline()
         assert (own.is_claimed, RightOfWay(tmp_path, CUDA).is_claimed) == (True, False)
-        own.give_way()  # a claimant that never lets go does not stop the files for good
-        with own.claimed():  # nor another claimant
+        with ThreadPoolExecutor(1) as lane:
+            lane.submit(own.give_way).result()  # though the claimant never lets go
+            assert lane.submit(os.nice, 0).result() >= 15
+        with own.claimed():  # two claimants do not wait for each other
             claimant.kill()
     assert not own.is_claimed

@@ -257,6 +257,7 @@ def test_lengths_and_enrichment_follow_from_durations(pores):
     pores.decider.finish()
     figures = pores.record.current().figures()
     assert figures["enrichment"] == pytest.approx(2, rel=0.01)
+    assert figures["enrichment_margin"] == 0.89  # ten strands against ten
     assert figures["sampled"]["wanted_bases"] == pytest.approx(10 * 4 * 400, rel=0.05)
     assert figures["targets"][0]["depth"] == pytest.approx(20 * 1600 / 4000, rel=0.05)
     assert figures["ejected_bases"]["median"] == pytest.approx(1.1 * 400, abs=35)

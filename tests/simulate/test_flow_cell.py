@@ -59,3 +59,10 @@ def test_every_turn_holds_its_share_of_targets_in_a_seeded_order():
     for turn in range(5):  # 6% of strands touch one
         assert sum(is_target(genome.draw(channel, turn)) for channel in range(100)) in (6, 7)
     assert genome.draw(3, 9).name == again.draw(3, 9).name != other.draw(3, 9).name
+
+
+def test_a_leap_in_time_makes_no_message_too_large_to_send():
+    genome = Genome(1, 0, 100_000)
+    cell = FlowCell(genome, genome.run, 1, 0, lambda *_: None)
+    (first,), (second,) = cell.advance(15 * RATE), cell.advance(15 * RATE)
+    assert len(first.signal) == second.start_sample - first.start_sample == CHUNK_SECONDS * RATE

@@ -131,7 +131,7 @@ function plots(found) {
       note:
         found.enrichment == null
           ? "The ratio comes once the control channels have had ten wanted strands."
-          : "Control channels are left alone. Bases are estimated from each strand's duration.",
+          : `Control channels are left alone. Chance may put the ratio ${fixed(100 * found.enrichment_margin, 0, "%")} off.`,
       body: comparison(found),
     },
     {
