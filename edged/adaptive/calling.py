@@ -1,11 +1,11 @@
 """The one basecalling path, set up for the starts of strands that are still in their pores."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edged.adaptive.minknow import Calibration
 from edged.basecall.caller import Basecaller
 from edged.basecall.engine import open_engine
 from edged.basecall.options import EngineOptions
@@ -19,13 +19,6 @@ from edged.pipeline.tuned import limit_threads
 _CHUNK_SAMPLES, _OVERLAP_SAMPLES = 4224, 192
 _GPU_BATCH_CHUNKS = 64  # what a MinION sends in 0.1 s
 _MOST_DEFAULT_THREADS = 8
-
-
-class Calibration(NamedTuple):
-    """picoamps = scale * (signal + offset)"""
-
-    offset: float
-    scale: float
 
 
 def open_caller(model: Model, store: ModelStore, device: str) -> Basecaller:

@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
-from edged.adaptive.calling import Calibration
 from edged.adaptive.credentials import AUTHORITY_ADVICE, Credentials, read_credentials
 from edged.core.errors import EdgedError, UsageError, cause
 from edged.core.settings import Adaptive
@@ -36,6 +35,13 @@ class NoRunError(EdgedError):
 
 class RestingError(EdgedError):
     """The run is paused, or its pores are being scanned."""
+
+
+class Calibration(NamedTuple):
+    """picoamps = scale * (signal + offset)"""
+
+    offset: float
+    scale: float
 
 
 class Clock(NamedTuple):
@@ -209,6 +215,7 @@ class Position:
         self.run = describe_run(
             protocol, device.get_sample_rate(**soon).sample_rate, cell, acquisition.run_id, name
         )
+        self.protocol_run_id = self.run.protocol_run_id or self.run.run_id
         self.channels: int = cell.channel_count
         found = device.get_calibration(first_channel=1, last_channel=self.channels, **soon)
         is_whole = len(found.offsets) == len(found.pa_ranges) == self.channels > 0

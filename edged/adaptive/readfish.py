@@ -9,8 +9,8 @@ from numpy.typing import DTypeLike
 from readfish.plugins.abc import CallerABC
 from readfish.plugins.utils import Result
 
-from edged.adaptive.calling import Calibration, live_read, open_caller
-from edged.adaptive.minknow import describe_run
+from edged.adaptive.calling import live_read, open_caller
+from edged.adaptive.minknow import Calibration, describe_run
 from edged.basecall.caller import Basecaller
 from edged.core.devices import parse_device
 from edged.core.errors import ModelError, UsageError

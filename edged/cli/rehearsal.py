@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from edged.adaptive.calling import Calibration, live_read, open_caller
+from edged.adaptive.calling import live_read, open_caller
 from edged.adaptive.messages import Orders
-from edged.adaptive.minknow import need_minknow_api
+from edged.adaptive.minknow import Calibration, need_minknow_api
 from edged.adaptive.sampler import Sampler
 from edged.adaptive.targets import read_targets
 from edged.analysis.plan import need_mappy

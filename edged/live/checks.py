@@ -5,16 +5,20 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import tomli
 
+from edged.adaptive.minknow import ConnectionLostError, Minknow, NoRunError, RestingError
+from edged.adaptive.targets import read_targets
 from edged.board.jetson import is_jetson
 from edged.board.power_modes import PowerModes
 from edged.board.sensors import MachineSensors
 from edged.core.errors import EdgedError, cause
 from edged.core.settings import Settings
+from edged.core.text import counted
 from edged.networks.catalogue import DEMO_MODEL
 from edged.networks.choice import ModelChooser
 from edged.networks.store import ModelStore
@@ -48,6 +52,8 @@ def examine(settings: Settings, folders_known: bool) -> Iterator[Finding]:
     yield from _sensors(settings)
     yield _clock()
     yield _batching(settings.board_root)
+    if settings.adaptive.reference:
+        yield _adaptive(settings)
 
 
 def _runtime(settings: Settings) -> Iterator[Finding]:
@@ -217,3 +223,16 @@ def _batching(root: Path) -> Finding:
     return Finding(
         "MinKNOW", WARNING, f"{detail} Calls lag that long if open files cannot be followed.", fix
     )
+
+
+def _adaptive(settings: Settings) -> Finding:
+    """It opens no stream, so a run that is being sampled is not disturbed."""
+    name = "adaptive sampling"
+    try:
+        targets = counted(len(read_targets(settings.adaptive)[1]), "target")
+        with suppress(NoRunError, RestingError), Minknow(settings.adaptive).position():
+            pass
+    except EdgedError as error:
+        level = WARNING if isinstance(error, ConnectionLostError) else FAILURE
+        return Finding(name, level, "It cannot work as things stand.", str(error))
+    return Finding(name, OK, f"{targets}, and MinKNOW answers.")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from edged.basecall.providers import CPU, CUDA
 from edged.basecall.right_of_way import RightOfWay
 from edged.core.errors import UsageError
 from edged.core.settings import Adaptive, load_settings
+from edged.live import checks
 from tests.adaptive.sequencer import PATIENT, Sequencer, decisions
 from tests.support import edged, need, read_all
 from tools.rig import EDGED, wait_for
@@ -137,6 +139,20 @@ def test_a_position_is_taken_only_while_it_surely_sequences(sequencer, tmp_path,
     sequencer.minknow.version = (5, 9, 1)
     with pytest.raises(UsageError, match=r"is version 5\.9\.1"):
         connect(sequencer)
+
+
+def test_the_doctor_tries_the_targets_and_minknow(sequencer):
+    def found():
+        settings = load_settings(sequencer.config, {"watch": ["w"], "output": "o"})
+        finding = checks._adaptive(settings)
+        return f"{finding.result}: {finding.detail} {finding.fix}"
+
+    assert found().startswith("ok: 5 targets")
+    assert not sequencer.live.has_listener.is_set()
+    sequencer.minknow.close()
+    assert re.match("warning: .* No MinKNOW answers", found())
+    sequencer.bed_file.write_text("simulated_genome\t5\t999999\n")
+    assert re.match("failure: .* is beyond the 100000 bases", found())
 
 
 def test_certificates(tmp_path):

@@ -54,7 +54,7 @@ def test_from_the_switch_to_the_report(field, open_page, expect, tmp_path):
         wait_for(lambda: find_figures(field)["ejections"])  # saved as the stream closes
         heat(field.board, 60)
 
-        # The switch outlives the process, and no target is left once the goal is next to nothing.
+        # The switch outlives the process.
         field.child("sampler").kill()
         field.wait(in_state("sampling", ejecting=True))
         before = len(sequencer.ejected)

@@ -10,14 +10,15 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from edged.adaptive import advice
 from edged.adaptive import decider as decider_module
-from edged.adaptive.calling import Calibration, open_caller
+from edged.adaptive.calling import open_caller
 from edged.adaptive.decider import Decider, Tools
-from edged.adaptive.minknow import Clock
+from edged.adaptive.minknow import Calibration, Clock
 from edged.adaptive.record import Record
 from edged.adaptive.rules import judge
 from edged.adaptive.stream import Action, Chunk, Delivery
-from edged.adaptive.tally import find_table
+from edged.adaptive.tally import Tally, find_table
 from edged.adaptive.targets import Targets, read_targets
 from edged.analysis.alignment import Aligner
 from edged.analysis.regions import Region
@@ -261,6 +262,29 @@ def test_lengths_and_enrichment_follow_from_durations(pores):
     assert figures["sampled"]["wanted_bases"] == pytest.approx(10 * 4 * 400, rel=0.05)
     assert figures["targets"][0]["depth"] == pytest.approx(20 * 1600 / 4000, rel=0.05)
     assert figures["ejected_bases"]["median"] == pytest.approx(1.1 * 400, abs=35)
+
+
+def test_a_target_is_dropped_once_its_strands_have_covered_it(pores):
+    pores.record.targets.aim_at(1)
+    whole = signal_of(GENOME[39_500:45_000])
+    for number in range(len(whole) // CHUNK):
+        pores.deliver(1, "covering", whole, number)
+        pores.decider.step()
+    pores.deliver(2, "before", strand_at(ON), began=14)
+    pores.settle()
+    pores.deliver(1, "after", strand_at(ON), began=15)
+    assert list(pores.settle().values()) == 2 * [("keep", "on_target")] + [("eject", "goal_met")]
+
+
+def test_warnings_need_their_evidence():
+    def warned(missed=0, **counts):
+        return " ".join(advice.warnings(Tally(**counts), missed, 100))
+
+    assert warned(9, strands=99, reasons={"unsure": 99}) == ""
+    assert "not keeping up" in warned(10)
+    assert "unsure of most" in warned(strands=100, reasons={"unsure": 50})
+    assert "No strand so far" in warned(strands=5000)
+    assert warned(strands=5000, reasons={"on_target": 1}) == ""
 
 
 def test_a_restart_takes_up_the_table_the_figures_and_the_coverage(pores):
