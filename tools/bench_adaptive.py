@@ -68,7 +68,8 @@ def decisions(options: argparse.Namespace, folder: Path) -> None:
     }
     channels = options.channels or len(reads)
     live = LiveRun(Recording(reads), channels)
-    live.ended_as = ended_as = {}
+    ended_as: dict[str, tuple[str, str]] = {}
+    live.ended_as = ended_as
     flags = ("--model", options.model, "--reference", options.reference, "--state", folder)
     more = ("--bed-file", folder / "half.bed", "--reach-bases", options.reach_bases)
     truth, own = sample(live, options.seconds, folder, *flags, *more, "--control-percent", 0)
@@ -82,8 +83,8 @@ def decisions(options: argparse.Namespace, folder: Path) -> None:
         outcome = (truths.get(name, "maps nowhere"), row["decision"], row["reason"], fate)
         first_plays.setdefault(name, outcome)
     print(f"{len(first_plays)} of {len(reads)} reads, the first time that each was played:")
-    for outcome, count in sorted(Counter(first_plays.values()).items()):
-        print(f"{count:5}  {', '.join(outcome)}")
+    for words, count in sorted(Counter(first_plays.values()).items()):
+        print(f"{count:5}  {', '.join(words)}")
     rate = 512 * own["called_samples"] / channels / truth["seconds"]
     print(f"All {own['strands']} strands: {own['reasons']}")
     print(f"95% decided within {own['decision_seconds']['p95']} s of their latest chunk")

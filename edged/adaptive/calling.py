@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edged.adaptive.minknow import Calibration
+from edged.basecall import providers
 from edged.basecall.caller import Basecaller
 from edged.basecall.engine import open_engine
 from edged.basecall.options import EngineOptions
-from edged.basecall.providers import find_gpus
 from edged.core.devices import parse_device
 from edged.core.types import Read, RunInfo
 from edged.networks.store import Model, ModelStore
@@ -24,7 +24,7 @@ _MOST_DEFAULT_THREADS = 8
 def open_caller(model: Model, store: ModelStore, device: str) -> Basecaller:
     """Its kernels are compiled by the time it returns, so the first strands are not late."""
     options = EngineOptions(device, chunk_samples=_CHUNK_SAMPLES, overlap_samples=_OVERLAP_SAMPLES)
-    if parse_device(device).kind != "cpu" and find_gpus():
+    if parse_device(device).kind != "cpu" and providers.find_gpus():
         options = replace(options, batch_chunks=_GPU_BATCH_CHUNKS)
     engine = open_engine(model, store, options)
     limit_threads(engine, device, _MOST_DEFAULT_THREADS)

@@ -25,7 +25,7 @@ from edged.core.text import printable
 from edged.core.types import RunInfo
 from edged.output.layout import run_stem
 
-_SAVE_SECONDS = 30
+_SAVE_SECONDS, _SAVE_COVERAGE_SECONDS = 5, 30  # what a power cut may take from each
 _RECENT_SECONDS = 20
 _LISTED_TARGETS = 200
 _MISSED = ("late", "overloaded")
@@ -66,7 +66,7 @@ class Record:
         self._recent: deque[tuple[float, float, bool]] = deque()  # when, lag, whether it missed
         self._saver = ThreadPoolExecutor(1, "record")  # a sync can take seconds
         self._saving: Future[None] | None = None
-        self._save_at = 0.0
+        self._save_at = self._save_coverage_at = 0.0
 
     def note(
         self, decided: Sequence[Strand], now: float, lag_seconds: Callable[[Strand, float], float]
@@ -135,10 +135,13 @@ class Record:
         if self._saving and self._saving.done():
             self._saving.result()
             self._saving = None
-        if not self._saving and time.monotonic() >= self._save_at:
-            self._save_at = time.monotonic() + _SAVE_SECONDS
-            copies = self.current().model_copy(deep=True), self.targets.covered_bases.copy()
-            self._saving = self._saver.submit(lambda: self._save(*copies))
+        if not self._saving and (now := time.monotonic()) >= self._save_at:
+            self._save_at, covered_bases = now + _SAVE_SECONDS, None
+            if now >= self._save_coverage_at:  # which may be a hundred times as large
+                self._save_coverage_at = now + _SAVE_COVERAGE_SECONDS
+                covered_bases = self.targets.covered_bases.copy()
+            tally = self.current().model_copy(deep=True)
+            self._saving = self._saver.submit(self._save, tally, covered_bases)
 
     def close(self) -> None:
         self._saver.shutdown()
@@ -154,12 +157,13 @@ class Record:
         compared = self.tally.ejecting if strand.is_ejecting else self.tally.watching
         return compared.control if strand.is_control else compared.sampled
 
-    def _save(self, tally: Tally, covered_bases: NDArray[np.int64]) -> None:
-        content = io.BytesIO()
-        np.savez_compressed(content, targets=self.targets.fingerprint, bases=covered_bases)
+    def _save(self, tally: Tally, covered_bases: NDArray[np.int64] | None) -> None:
         with self._explaining_failure():
             self._table.sync()
-            durable.replace_file(self._coverage_path, content.getvalue())
+            if covered_bases is not None:
+                content = io.BytesIO()
+                np.savez_compressed(content, targets=self.targets.fingerprint, bases=covered_bases)
+                durable.replace_file(self._coverage_path, content.getvalue())
         stored.save(self._tally_path, tally)
 
     def _load_coverage(self) -> None:

@@ -101,7 +101,9 @@ class Sampling:
         if self._orders.held_by:
             return Status("suspended", self._orders.held_by, figures=figures)
         if self._silent_seconds(now) > _SILENT_SECONDS:
-            return Status("disconnected", "It is not answering, and will restart.", figures=figures)
+            return Status(
+                "disconnected", "Its process is silent, and will restart.", figures=figures
+            )
         if self.latest.state in ("off", "suspended"):
             return Status("starting", figures=figures)
         return self.latest
@@ -126,7 +128,7 @@ class Sampling:
             self._start_at = now + min(self._deaths**2, _MOST_RESTART_SECONDS)
             if not has_explained and self.latest.state != "off":
                 log.warning("The process of adaptive sampling stopped (%s).", message.how)
-                text = f"Adaptive sampling stopped, and is started again. {_SEQUENCED}"
+                text = "Adaptive sampling had to restart. Strands in between were sequenced."
                 self._announce(Alert("warning", text))
                 self.latest = Status("starting", figures=self.latest.figures)
 

@@ -8,12 +8,14 @@ import numpy as np
 import psutil
 import pytest
 
+from edged.adaptive import calling
 from edged.analysis.edit_distance import identity
 from edged.basecall import providers
 from edged.basecall.caller import Basecaller
 from edged.basecall.chunks import Chunking
 from edged.basecall.engine import open_engine
 from edged.basecall.gpu import memory
+from edged.basecall.gpu.networks import FusedNetwork
 from edged.basecall.gpu.pipeline import Pipeline
 from edged.basecall.gpu.sessions import Plan
 from edged.basecall.gpu.stand_ins import StandInStore, stand_in, stand_in_layers
@@ -210,3 +212,12 @@ def test_the_engine_key_depends_on_everything():
         ),
     ]
     assert len(set(keys)) == len(keys)
+
+
+def test_a_strands_first_chunks_fill_one_gpu_chunk_each(gpu, store, demo_folder, monkeypatch):
+    gpu.working = (CUDA,)
+    monkeypatch.setattr(calling, "_GPU_BATCH_CHUNKS", 2)  # the kernels are slow on a CPU
+    monkeypatch.setattr(FusedNetwork, "suits", lambda plan: False)
+    engine = calling.open_caller(store.add(demo_folder), store, "auto").engine
+    assert (engine.provider, engine.batch_chunks) == (CUDA, 2)
+    assert [len(engine.chunking.cut(4000 * count, True)) for count in (1, 2, 3)] == [1, 2, 3]
