@@ -90,8 +90,9 @@ def long_read(root: Path, model: Path, source: Path) -> None:
     with closing(Rig(root, model)) as rig:
         write_pod5(rig.watch / "a.pod5", [replace(read, signal=np.resize(read.signal, 50_000_000))])
         spent = cost(rig.start("--until-idle").process)
-        ((_, sequence, _),) = fastq_records(next(rig.output.rglob("*.gz")))
-    print(f"50 million samples: {len(sequence):,} bases, peak {spent.peak_megabytes:.0f} MB")
+        # The read is split where its copies meet.
+        parts = [record[1] for path in rig.output.rglob("*.gz") for record in fastq_records(path)]
+    print(f"50 million samples: {sum(map(len, parts)):,} bases, peak {spent.peak_megabytes:.0f} MB")
 
 
 def latency(root: Path, model: Path) -> None:

@@ -33,8 +33,7 @@ def install(extras: str) -> bool:
     return True
 
 
-def set_up(command: str) -> None:
-    testing = command == "test"
+def set_up(testing: bool, sampling: bool = False) -> None:
     if is_new := not (ENVIRONMENT / "bin" / "pip").exists():
         try:
             venv.create(ENVIRONMENT, with_pip=True, symlinks=True)
@@ -44,7 +43,7 @@ def set_up(command: str) -> None:
         sys.exit("The packages could not be installed. Check the network, and see pip's message.")
     if testing and not install("all"):
         print("mappy or pyslow5 needs a C compiler here, so some tests will skip.", file=sys.stderr)
-    if (is_new or command in ("adaptive", "simulate")) and not testing and not install("adaptive"):
+    if (is_new or sampling) and not testing and not install("adaptive"):
         print("mappy needs a C compiler here, so nothing can be aligned.", file=sys.stderr)
 
 
@@ -69,7 +68,7 @@ def main() -> None:
     if sys.version_info < (3, 10):  # noqa: UP036 (this runs before anything has checked)
         sys.exit("edged needs Python 3.10 or later.")
     arguments = sys.argv[1:] or ["demo"]
-    set_up(arguments[0])
+    set_up(testing=arguments[0] == "test", sampling=arguments[0] in ("adaptive", "simulate"))
     if arguments[0] == "test":
         sys.exit(test(arguments[1:]))
     edged = PYTHON.with_name("edged")

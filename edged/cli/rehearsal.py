@@ -28,7 +28,8 @@ from edged.simulate.library import Library
 
 MINION_CHANNELS, _LEAST_CHANNELS = 512, 32
 _LOAD_SHARE = 0.5  # of the device. Chunks come unevenly, and the simulator needs its share
-_MEASURING_SECONDS, _MEASURED_STRANDS = 0.5, 32
+_SECONDS_A_STRAND = 3.5  # a pore's mean: 2.2 s for the 94% that are ejected, and 26 s for the rest
+_MEASURING_SECONDS = 1.5
 
 log = logging.getLogger(__name__)
 
@@ -96,26 +97,27 @@ def _changed(settings: Settings, adaptive: dict[str, Any]) -> Settings:
 
 
 def _samples_per_second(settings: Settings, run: RunInfo) -> float:
+    """The best of several rounds, since the first ones share the machine with the start-up."""
     store = ModelStore(settings.models_directory)
     model = ModelChooser(settings.adaptive.model, store).choose(run)
-    shape = _MEASURED_STRANDS, round(flow_cell.CHUNK_SECONDS * run.sample_rate_hertz)
-    noise = np.random.default_rng(0).integers(300, 700, shape, np.int16)
-    reads = [
-        live_read("", signal, run, Calibration(0, flow_cell.PICOAMPS_A_UNIT)) for signal in noise
-    ]
     with closing(open_caller(model, store, settings.adaptive.device or settings.device)) as caller:
-        started, samples = time.monotonic(), 0
-        while (seconds := time.monotonic() - started) < _MEASURING_SECONDS:
+        shape = caller.engine.lanes * caller.engine.batch_chunks, _chunk_samples(run)
+        noise = np.random.default_rng(0).integers(300, 700, shape, np.int16)
+        calibration = Calibration(0, flow_cell.PICOAMPS_A_UNIT)
+        reads = [live_read("", signal, run, calibration) for signal in noise]
+        rounds_seconds: list[float] = []
+        while sum(rounds_seconds) < _MEASURING_SECONDS:
+            started = time.monotonic()
             list(caller.call(reads))
-            samples += noise.size
-    return samples / seconds
+            rounds_seconds.append(time.monotonic() - started)
+    return noise.size / min(rounds_seconds)
 
 
 def _sustained_channels(samples_per_second: float, run: RunInfo) -> int:
-    """Were every strand ejected after one chunk."""
-    cycle_seconds = (
-        flow_cell.CHUNK_SECONDS + flow_cell.EJECTION_DELAY_SECONDS + flow_cell.CAPTURE_SECONDS
-    )
-    needed = flow_cell.CHUNK_SECONDS * run.sample_rate_hertz / cycle_seconds
+    needed = _chunk_samples(run) / _SECONDS_A_STRAND
     channels = int(_LOAD_SHARE * samples_per_second / needed) // _LEAST_CHANNELS * _LEAST_CHANNELS
     return min(max(channels, _LEAST_CHANNELS), MINION_CHANNELS)
+
+
+def _chunk_samples(run: RunInfo) -> int:
+    return round(flow_cell.CHUNK_SECONDS * run.sample_rate_hertz)

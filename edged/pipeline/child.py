@@ -1,4 +1,4 @@
-"""Child processes, from both ends. A child never writes to the ledger or the output."""
+"""Child processes, from both ends. A child never writes to the ledger, or publishes a call."""
 
 import os
 import queue
