@@ -282,7 +282,7 @@ def _describe(fault: Mapping[str, Any]) -> str:
     )
 
 
-def _known_keys(table: str) -> dict[str, str]:
+def _known_keys(table: str = "") -> dict[str, str]:
     """Each key's last part, and where it belongs: of several places, `table` or else the first."""
     keys = {name: name for name in Settings.model_fields}
     for name, field in Settings.model_fields.items():
