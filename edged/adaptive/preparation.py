@@ -49,7 +49,7 @@ class Preparation:
 
     def _read_targets(self) -> Targets:
         own = self._settings.adaptive
-        return Targets(read_targets(own)[1], own.goal_breadth_percent)
+        return Targets(read_targets(own), own.goal_breadth_percent)
 
     def _indexed(self) -> Aligner:
         if not self._aligner:

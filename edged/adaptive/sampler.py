@@ -56,6 +56,9 @@ class Sampler:
                 while orders is self.orders and time.monotonic() < resume_at:
                     time.sleep(0.05)
 
+    def switch_off(self) -> None:
+        self.orders = Orders("off")
+
     def _attempt(self, one_run: bool) -> None:
         if self.orders.held_by:
             self._announce("suspended", self.orders.held_by)

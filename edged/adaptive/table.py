@@ -1,12 +1,12 @@
 """The table of decisions: a row for each strand, which is written before the strand is ejected."""
 
-import fcntl
 import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from edged.adaptive.strands import Strand
+from edged.core import durable
 from edged.core.errors import BusyError, UsageError
 from edged.core.text import identifier, table_cell
 from edged.core.types import RunInfo
@@ -28,7 +28,10 @@ class Table:
         self._run, self._is_simulated = run, is_simulated
         self._file = path.open("a+b", buffering=0)
         try:
-            self._claim(path)
+            if not durable.claim(self._file.fileno()):
+                raise BusyError(
+                    f"Another edged is sampling this run, and writing {path}. Stop one of the two."
+                )
             self._size_bytes = self._file.truncate(self._whole_rows_bytes())
             if not self._size_bytes:
                 self._write(_HEADER)
@@ -49,16 +52,6 @@ class Table:
 
     def close(self) -> None:
         self._file.close()
-
-    def _claim(self, path: Path) -> None:
-        try:
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise BusyError(
-                f"Another edged is sampling this run, and writing {path}. Stop one of the two."
-            ) from None
-        except OSError:
-            pass  # some network file systems have no locks
 
     def _whole_rows_bytes(self) -> int:
         """A power cut may have torn the last row."""

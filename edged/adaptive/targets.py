@@ -23,12 +23,12 @@ class Span(NamedTuple):
     is_reverse: bool
 
 
-def read_targets(settings: Adaptive) -> tuple[dict[str, int], list[Region]]:
-    """The contigs, and the targets: without a BED file, every contig is one."""
+def read_targets(settings: Adaptive) -> list[Region]:
+    """Without a BED file, every contig is one."""
     if not settings.reference:
         raise UsageError("Adaptive sampling needs targets. Give a FASTA file with --reference.")
     contigs, regions = Plan("none", reference=settings.reference, regions=settings.bed_file).check()
-    return contigs, regions or [Region(name, 0, bases, name) for name, bases in contigs.items()]
+    return regions or [Region(name, 0, bases, name) for name, bases in contigs.items()]
 
 
 class Targets:

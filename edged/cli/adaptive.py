@@ -95,6 +95,7 @@ def adaptive(
     as_json: arguments.Json = False,
 ) -> None:
     """Enrich or deplete targets while MinKNOW sequences, by ejecting unwanted strands."""
+    from edged.adaptive.tally import FOLDER
     from edged.core.settings import load_settings
 
     if eject and dry_run:
@@ -135,14 +136,14 @@ def adaptive(
     else:
         sampler = make_sampler(settings, eject)
         if seconds:
-            timer = threading.Timer(seconds, switch_off, [sampler])
+            timer = threading.Timer(seconds, sampler.switch_off)
             timer.daemon = True
             timer.start()
         sampler.run(one_run=True)
         result = sampler.status.figures or {}
         lines = adaptive_lines.of_figures(result) if result else ["No run was sampled."]
     if result and (output or not simulate):
-        log.info("The decisions are in %s", settings.output / "adaptive")
+        log.info("The decisions are in %s", settings.output / FOLDER)
     print(json.dumps({"format": 1, **result}) if as_json else "\n".join(lines))
 
 
@@ -173,7 +174,7 @@ def make_sampler(settings: "Settings", eject: bool) -> "Sampler":
     orders = Orders("eject" if eject else "dry_run", settings.adaptive.goal_depth)
     sampler = Sampler(settings, orders, tell)
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: switch_off(sampler))
+        signal.signal(number, lambda *_: sampler.switch_off())
     try:
         durable.make_folder(settings.output)
     except OSError as error:
@@ -183,9 +184,3 @@ def make_sampler(settings: "Settings", eject: bool) -> "Sampler":
     with suppress(OSError):  # the sampler warns of it
         durable.make_folder(settings.state)
     return sampler
-
-
-def switch_off(sampler: "Sampler") -> None:
-    from edged.adaptive.messages import Orders
-
-    sampler.orders = Orders("off")

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from edged.adaptive.calling import live_read, open_caller
-from edged.adaptive.messages import Orders
 from edged.adaptive.minknow import Calibration, need_minknow_api
 from edged.adaptive.sampler import Sampler
 from edged.adaptive.targets import read_targets
@@ -70,7 +69,7 @@ def rehearse(
 
         def switch_off() -> None:
             for sampler in samplers:
-                sampler.orders = Orders("off")
+                sampler.switch_off()
 
         signal_folder = kept and kept / "signal"
         played = scenario.Scenario(

@@ -1,6 +1,7 @@
 """File operations whose result survives a power cut."""
 
 import errno
+import fcntl
 import os
 from pathlib import Path
 
@@ -15,6 +16,17 @@ def sync(path: Path) -> None:
             raise
     finally:
         os.close(descriptor)
+
+
+def claim(descriptor: int) -> bool:
+    """Locks a file or folder until it is closed. False if another has it."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError:
+        pass  # some network file systems have no locks
+    return True
 
 
 def make_folder(folder: Path, inside: Path | None = None) -> None:

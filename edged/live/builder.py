@@ -5,10 +5,7 @@ from edged.core.errors import EdgedError
 from edged.live.child import Parent
 from edged.live.messages import Failed, Prepare, Prepared
 from edged.networks.store import ModelStore
-from edged.pipeline.tuned import limit_threads, open_tuned
-
-# Each thread holds a batch's activations, and the memory is MinKNOW's first.
-_MOST_DEFAULT_THREADS = 8
+from edged.pipeline.tuned import MOST_LIVE_THREADS, limit_threads, open_tuned
 
 
 def prepare(request: Prepare) -> tuple[Engine, Prepared]:
@@ -16,7 +13,7 @@ def prepare(request: Prepare) -> tuple[Engine, Prepared]:
     opened = open_tuned(request.model, store, request.options, request.board_root)
     engine = opened.engine
     if not opened.tuned:
-        limit_threads(engine, request.options.device, _MOST_DEFAULT_THREADS)
+        limit_threads(engine, request.options.device, MOST_LIVE_THREADS)
     return engine, Prepared(
         request.model,
         engine.provider,

@@ -229,7 +229,7 @@ def _adaptive(settings: Settings) -> Finding:
     """It opens no stream, so a run that is being sampled is not disturbed."""
     name = "adaptive sampling"
     try:
-        targets = counted(len(read_targets(settings.adaptive)[1]), "target")
+        targets = counted(len(read_targets(settings.adaptive)), "target")
         with suppress(NoRunError, RestingError), Minknow(settings.adaptive).position():
             pass
     except EdgedError as error:

@@ -1,6 +1,5 @@
 """The output folder: is it the same disk as before, is it ours alone, and is there room?"""
 
-import fcntl
 import json
 import os
 import shutil
@@ -52,15 +51,11 @@ class OutputFolder:
     def lock(self) -> None:
         self.unlock()
         self._lock = os.open(self.root, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not durable.claim(self._lock):
             raise UsageError(
                 f"Another edged is already publishing in {self.root}. "
                 "Stop it, or choose another --output."
-            ) from None
-        except OSError:
-            pass  # some network file systems have no locks
+            )
 
     def unlock(self) -> None:
         if self._lock is not None:

@@ -17,6 +17,9 @@ from edged.networks.store import Model, ModelStore
 from edged.pipeline.hardware import find_devices
 from edged.pipeline.tunings import MOST_BATCH_CHUNKS, ON_CPU, Setting, TuningError, Tunings
 
+# Each thread holds a batch's activations, and the memory is MinKNOW's first.
+MOST_LIVE_THREADS = 8
+
 
 class Opened(NamedTuple):
     engine: Engine

@@ -66,7 +66,7 @@ class Pores:
         self.open()
 
     def open(self, run=RUN):
-        targets = Targets(read_targets(self.settings)[1])
+        targets = Targets(read_targets(self.settings))
         self.record = Record(self.output, RUN, True, DEMO_MODEL, targets, self.settings)
         calibrations = dict.fromkeys(range(1, 513), Calibration(0, 0.18))
         position = SimpleNamespace(run=run, calibrations=calibrations)
